@@ -1,0 +1,43 @@
+"""What every result shares: a table, a summary, reprs and `save`."""
+
+from html import escape
+
+import pandas as pd
+
+from bayesmclr.files import PathLike, write_tsv
+
+
+class Result:
+    """Base of the frozen dataclasses that the verbs return; declare them with ``eq=False, repr=False``."""
+
+    table: pd.DataFrame
+
+    def summary(self) -> dict[str, str]:
+        """A few facts in plain words, by label. They name no person, because reports show them."""
+        raise NotImplementedError
+
+    def preview(self) -> pd.DataFrame:
+        """The rows that a notebook shows."""
+        return self.table.head(5)
+
+    def save(self, path: PathLike) -> None:
+        """Write `table` as a tab-separated file."""
+        write_tsv(self.table, path)
+
+    def __repr__(self) -> str:
+        facts = self.summary()
+        width = max(map(len, facts))
+        return "\n".join([type(self).__name__, *(f"  {label:<{width}}  {facts[label]}" for label in facts)])
+
+    def _repr_html_(self) -> str:
+        facts = "".join(
+            f'<tr><th>{escape(label)}</th><td style="text-align:left">{escape(fact)}</td></tr>'
+            for label, fact in self.summary().items()
+        )
+        rows = self.preview().to_html(index=False, border=0, float_format="{:.3g}".format, na_rep="NA")
+        return f"<div><strong>{type(self).__name__}</strong><table>{facts}</table>{rows}</div>"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """A count with its noun: ``1 case``, ``2,000 controls``."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

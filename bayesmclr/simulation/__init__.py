@@ -1,0 +1,5 @@
+"""Simulated studies whose truth is known."""
+
+from bayesmclr.simulation.study import Simulation, simulate
+
+__all__ = ["Simulation", "simulate"]
