@@ -1,0 +1,148 @@
+"""How far apart people are: on the eigenmap, or by the alleles that they share."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from bayesmclr.arrays import Floats, Ints
+from bayesmclr.cohort import Cohort
+from bayesmclr.errors import InputError
+from bayesmclr.matching.neighbours import Tiles
+from bayesmclr.parallel import map_blocks, split
+
+MOST_PEOPLE_FOR_IBS = 10_000
+
+type Search = Callable[[Ints, Floats, Floats, int, float], Ints]
+"""(askers, prices of those offered, limits of the askers, count, reach) -> shape (askers, count).
+
+Each row lists positions among those offered, by rising distance less price. Only people within reach who
+score below the asker's limit are listed; the rest of the row is -1.
+"""
+
+
+class Space(Protocol):
+    """Distances between people, who are numbered from 0.
+
+    Attributes
+    ----------
+    diameter
+        No distance is longer.
+    spread
+        The root of the total variance of people's places.
+    sites
+        A number for each person, shared by those who are interchangeable.
+    """
+
+    diameter: float
+    spread: float
+    sites: Ints
+
+    def between(self, these: Ints, those: Ints) -> Floats:
+        """The distance within each pair."""
+
+    def searcher(self, offered: Ints) -> Search:
+        """A search among these people."""
+
+
+class MapSpace:
+    """Euclidean distances between the rows of `coordinates`, computed when asked for."""
+
+    def __init__(self, coordinates: Floats, threads: int | None = None) -> None:
+        points = coordinates if coordinates.shape[1] else np.zeros((len(coordinates), 1))
+        self.points = np.ascontiguousarray(points - (points.min(axis=0) + points.max(axis=0)) / 2 + 0.0)
+        self.threads = threads
+        self.diameter = float(np.linalg.norm(np.ptp(self.points, axis=0)))
+        self.spread = float(np.sqrt(self.points.var(axis=0).sum()))
+        rows = self.points.view(f"V{self.points[0].nbytes}").ravel()
+        self.sites = np.unique(rows, return_inverse=True)[1]
+
+    def between(self, these: Ints, those: Ints) -> Floats:
+        """The distance within each pair."""
+        squares = np.empty(len(these))
+        for start in range(0, len(these), 2**14):
+            block = slice(start, start + 2**14)
+            apart = self.points.take(these[block], axis=0) - self.points.take(those[block], axis=0)
+            squares[block] = np.einsum("ij,ij->i", apart, apart)
+        return np.sqrt(squares)
+
+    def searcher(self, offered: Ints) -> Search:
+        """A search among these people."""
+        tiles = Tiles(self.points[offered])
+        return lambda askers, *terms: tiles.search(self.points[askers], *terms, self.threads)
+
+
+class MatrixSpace:
+    """Distances that are all stored, in a symmetric matrix."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix = matrix
+        self.diameter = float(matrix.max())
+        # Even people of one population differ at many alleles: only the variation in distance is ancestry.
+        self.spread = float(matrix[np.triu_indices(min(len(matrix), 1000), 1)].std())
+        self.sites = np.arange(len(matrix))
+
+    def between(self, these: Ints, those: Ints) -> Floats:
+        """The distance within each pair."""
+        return self.matrix[these, those].astype(float)
+
+    def searcher(self, offered: Ints) -> Search:
+        """A search among these people."""
+
+        def search(askers: Ints, prices: Floats, limits: Floats, count: int, reach: float) -> Ints:
+            found = np.full((len(askers), count), -1)
+            for rows in split(np.arange(len(askers)), 256):
+                distances = self.matrix[np.ix_(askers[rows], offered)].astype(float)
+                scores = np.where(distances <= reach, distances - prices, np.inf)
+                best = np.argsort(scores, axis=1)[:, :count]
+                passed = np.take_along_axis(scores, best, axis=1) < limits[rows, None]
+                found[rows, : best.shape[1]] = np.where(passed, best, -1)
+            return found
+
+        return search
+
+
+def nearest(space: Space, askers: Ints, offered: Ints, reach: float = np.inf, rank: int = 1) -> Ints:
+    """The position in `offered` of each asker's `rank`-th nearest person within `reach`, or -1."""
+    search = space.searcher(offered)
+    return search(askers, np.zeros(len(offered)), np.full(len(askers), np.inf), rank, reach)[:, -1]
+
+
+def neighbour_distances(space: Space, sample: int = 2000) -> Floats:
+    """The distance to the nearest other person, for the first `sample` people."""
+    _, offered, crowd = np.unique(space.sites, return_index=True, return_counts=True)
+    askers = np.arange(min(sample, len(space.sites)))
+    distances = space.between(askers, offered[nearest(space, askers, offered, rank=2)])
+    return np.where(crowd[space.sites[askers]] > 1, 0.0, distances)
+
+
+def ibs_distances(cohort: Cohort, people: Ints, threads: int | None = None) -> Floats:
+    """One less identity by state: the mean of ``|g - h| / 2`` over the autosomal calls that both have.
+
+    Returns a float32 matrix of shape (people, people), in which a pair with no such call is at 1.
+    """
+    if len(people) > MOST_PEOPLE_FOR_IBS:
+        raise InputError(
+            f"IBS distance compares every pair, and is limited to {MOST_PEOPLE_FOR_IBS:,} people; this study "
+            f"has {len(people):,} to match. Use the eigenmap distance."
+        )
+    if not cohort.autosomal.any():
+        raise InputError("IBS distance needs autosomal variants, and there are none. Supply an eigenmap.")
+    genotypes = cohort.genotypes.take_people(people)
+    agreement, shared = np.zeros((2, len(people), len(people)), np.float32)
+
+    def signs(variants: Ints) -> Floats:
+        calls = genotypes.calls(variants)
+        return np.vstack([(calls >= 0) * np.where(calls >= copies, 1, -1).astype("f4") for copies in (1, 2)])
+
+    # With a sign for "at least one copy" and another for "two", the products sum to 2 - 2 |g - h|.
+    blocks = genotypes.blocks(np.flatnonzero(cohort.autosomal), cells=2**22)
+    for block in map_blocks(signs, blocks, threads=threads, label="Comparing genotypes"):
+        called = np.abs(block[: len(block) // 2])
+        agreement += block.T @ block
+        shared += called.T @ called
+    distances = np.divide(agreement, -4 * shared, out=agreement, where=shared > 0)
+    distances += 0.5
+    distances[shared == 0] = 1
+    np.fill_diagonal(distances, 0)
+    return distances

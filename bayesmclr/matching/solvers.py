@@ -1,0 +1,57 @@
+"""One network of integer costs, and two libraries that find its cheapest circulation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesmclr.arrays import Ints
+
+# The network simplex takes about this many seconds for each arc and node, multiplied together.
+NETWORKX_PACE = 2e-8
+NETWORKX_PATIENCE = 0.5
+
+
+@dataclass(frozen=True)
+class Network:
+    """Arcs from `tails` to `heads`. Flow is conserved at every node, and negative costs draw it round."""
+
+    nodes: int
+    tails: Ints
+    heads: Ints
+    capacities: Ints
+    costs: Ints
+
+
+def quicker_solver(nodes: int, arcs: int) -> str:
+    """networkx while the few solutions that a matching takes should last no more than seconds."""
+    return "networkx" if NETWORKX_PACE * nodes * arcs <= NETWORKX_PATIENCE else "ortools"
+
+
+def _networkx_flows(network: Network) -> Ints:
+    import networkx as nx
+
+    # Python integers: the simplex can cycle on floats, and overflows NumPy's.
+    columns = (network.tails, network.heads, network.capacities, network.costs)
+    arcs = list(enumerate(zip(*(column.tolist() for column in columns), strict=True)))
+    graph: nx.MultiDiGraph = nx.MultiDiGraph()
+    graph.add_edges_from(
+        (tail, head, key, {"capacity": capacity, "weight": cost})
+        for key, (tail, head, capacity, cost) in arcs
+    )
+    _, flows = nx.network_simplex(graph)
+    return np.array([flows[tail][head][key] for key, (tail, head, _, _) in arcs], dtype=np.int64)
+
+
+def _ortools_flows(network: Network) -> Ints:
+    from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
+
+    problem = SimpleMinCostFlow()
+    arcs = problem.add_arcs_with_capacity_and_unit_cost(
+        network.tails, network.heads, network.capacities, network.costs
+    )
+    if (status := problem.solve()) != problem.OPTIMAL:
+        raise RuntimeError(f"OR-Tools ended with {status} on a network of {len(arcs):,} arcs.")
+    return problem.flows(arcs)
+
+
+SOLVERS = {"networkx": _networkx_flows, "ortools": _ortools_flows}
