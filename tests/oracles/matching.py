@@ -1,6 +1,7 @@
 """Studies placed on a given map, and slow or independent ways to match them."""
 
 import os
+import shutil
 import subprocess
 from itertools import product
 from types import SimpleNamespace
@@ -27,3 +28,82 @@ def placed_study(affected, controls, probands=0, **columns):
     samples = pd.concat([people, *parents], ignore_index=True)
     cohort = Cohort.from_arrays(np.zeros((1, len(samples))), samples)
     return cohort, SimpleNamespace(table=people[["FID", "IID"]], coordinates=np.vstack([affected, controls]))
+
+
+def distance_matrix(affected, controls):
+    return np.linalg.norm(affected[:, None] - controls[None], axis=2)
+
+
+def star_forests(allowed):
+    """Every choice of the allowed links in which each link has an end with no other, as 0/1 matrices."""
+    choices = np.array(list(product([0, 1], repeat=allowed.size))).reshape(-1, *allowed.shape)
+    crowded = (choices.sum(axis=2, keepdims=True) > 1) & (choices.sum(axis=1, keepdims=True) > 1)
+    return choices[~(choices * (crowded | ~allowed)).any(axis=(1, 2))]
+
+
+def effective_size(links, probands=0):
+    """The sum of 4nm / (n + m) over the stars of a 0/1 matrix whose first rows are probands."""
+    strata = {}
+    for person, row in enumerate(links):
+        strata.setdefault(tuple(np.flatnonzero(row)) or person, []).append(person)
+    total = 0.0
+    for controls, affected in strata.items():
+        unaffected = sum(person < probands for person in affected) + (
+            len(controls) if isinstance(controls, tuple) else 0
+        )
+        total += 4 * len(affected) * unaffected / max(len(affected) + unaffected, 1)
+    return total
+
+
+def least_objective(distances, *, caliper=np.inf, size_cost=0.0, probands=0):
+    """Brute force: the least distance less `size_cost` times effective size, with everyone in reach matched."""
+    allowed = distances <= caliper
+    forests = star_forests(allowed)
+    cases_in = (forests.any(axis=2) == allowed.any(axis=1))[:, probands:].all(axis=1)
+    controls_in = (forests.any(axis=1) == allowed.any(axis=0)).all(axis=1)
+    unshared = ~(forests[:, :probands].any(axis=1) & (forests.sum(axis=1) > 1)).any(axis=1)
+    return min(
+        (links * distances).sum() - size_cost * effective_size(links, probands)
+        for links in forests[cases_in & controls_in & unshared]
+    )
+
+
+OPTMATCH = """
+suppressMessages(library(optmatch))
+options(optmatch_max_problem_size = Inf)
+arguments <- commandArgs(TRUE)
+people <- read.delim(arguments[1], row.names = "IID")
+axes <- grep("^EV", names(people), value = TRUE)
+distances <- match_on(reformulate(axes, "status"), data = people, method = "euclidean")
+strata <- eval(parse(text = arguments[2]))
+lengths <- sapply(split(people, strata), function(stratum) {
+  sum(as.matrix(dist(stratum[axes]))[stratum$status == 1, stratum$status == 0])
+})
+cat(format(sum(lengths), digits = 15))
+"""
+
+
+def optmatch_command(folder, cohort, ancestry, call="fullmatch(distances, data = people)"):
+    """A command that matches a `placed_study` in R, and prints the total distance."""
+    axes = {f"EV{axis + 1}": values for axis, values in enumerate(ancestry.coordinates.T)}
+    people = ancestry.table[["IID"]].assign(status=cohort.samples["status"], **axes)
+    people.to_csv(folder / "people.tsv", sep="\t", index=False)
+    (folder / "optmatch.R").write_text(OPTMATCH)
+    return [RSCRIPT, folder / "optmatch.R", folder / "people.tsv", call]
+
+
+def has_optmatch():
+    return (
+        bool(shutil.which(RSCRIPT))
+        and not subprocess.run([RSCRIPT, "-e", "library(optmatch)"], capture_output=True).returncode
+    )
+
+
+def three_clusters(cases, controls, axes, seed=0):
+    """Coordinates of cases and of controls, who favour different clusters."""
+    rng = np.random.default_rng(seed)
+    centres = 4 * rng.normal(size=(3, axes))
+    return [
+        centres[rng.choice(3, people, p=shares)] + rng.normal(size=(people, axes))
+        for people, shares in ((cases, [0.6, 0.3, 0.1]), (controls, [0.2, 0.3, 0.5]))
+    ]
