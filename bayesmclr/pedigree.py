@@ -12,6 +12,7 @@ from bayesmclr.errors import InputError
 type Person = tuple[str, str]
 
 ROLES = ("proband", "parent", "case", "control", "excluded")
+_FURTHER_PROBAND = "further proband of a family: counts through transmissions"
 
 
 def person_index(table: pd.DataFrame, column: str = "IID") -> pd.Index:
@@ -31,6 +32,12 @@ def parent_positions(samples: pd.DataFrame, column: str) -> Ints:
 def lineages(samples: pd.DataFrame) -> dict[Person, frozenset[Person]]:
     """For everyone with a listed parent or child: the founders they descend from, genotyped or not."""
     children = samples.loc[(samples["father"] != "") | (samples["mother"] != "")]
+    if len(selfed := children[children["father"] == children["mother"]]):
+        fid, iid, parent = selfed[["FID", "IID", "father"]].iloc[0]
+        raise InputError(
+            f"In family {fid!r}, {parent!r} is listed as both the father and the mother of {iid!r}. "
+            "Correct the father and mother columns; write 0 for an unknown parent."
+        )
     parents = {
         (fid, iid): [(fid, parent) for parent in couple if parent]
         for fid, iid, *couple in children[["FID", "IID", "father", "mother"]].to_numpy().tolist()
@@ -78,7 +85,8 @@ def assign_roles(samples: pd.DataFrame, removed: pd.DataFrame) -> pd.DataFrame:
     Parameters
     ----------
     samples
-        The people who have usable genotypes.
+        The people who have usable genotypes. Families that share a label in the optional ``kindred``
+        column, which QC writes, count as one family.
     removed
         People dropped earlier. They still count as relatives: a family whose proband failed QC gives no
         controls.
@@ -136,12 +144,27 @@ def assign_roles(samples: pd.DataFrame, removed: pd.DataFrame) -> pd.DataFrame:
             if label == "case" and rows[row] not in founders[rows[row]]:
                 reason[row] = "a parent has no usable genotypes, so not a trio"
         for row in probands[1:]:
-            reason[row] = "further proband of a family: counts through transmissions"
+            reason[row] = _FURTHER_PROBAND
         matchable[probands[:1] or chosen] = True
 
     columns = {"role": role, "reason": reason, "family": family, "matchable": matchable}
     table = pd.DataFrame({name: values[:usable] for name, values in columns.items()}, index=samples.index)
-    return table.astype({"role": str, "reason": str})
+    return _join_kindreds(table.astype({"role": str, "reason": str}), samples)
+
+
+def _join_kindreds(roles: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
+    """Give the families of each kindred one number, and one matchable proband."""
+    if "kindred" not in samples:
+        return roles
+    probands = roles.assign(kindred=samples["kindred"].astype(str), key=person_index(samples))
+    probands = probands[(probands["role"] == "proband") & (probands["kindred"].fillna("") != "")]
+    numbers = probands.groupby("kindred")["family"].transform("min").groupby(probands["family"]).min()
+    leading = probands[probands["matchable"]].sort_values("key")
+    roles.loc[leading.index[leading["kindred"].duplicated()], ["matchable", "reason"]] = (
+        False,
+        _FURTHER_PROBAND,
+    )
+    return roles.assign(family=roles["family"].map(numbers).fillna(roles["family"]).astype(int))
 
 
 def _unrelated(

@@ -1,26 +1,160 @@
 """Quality control: which people and variants enter the analysis."""
 
+from numbers import Real
+from types import MappingProxyType
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
+from bayesmclr.arrays import Ints
 from bayesmclr.cohort import Cohort
+from bayesmclr.errors import InputError
+from bayesmclr.kinship.panel import Panel, common_variants, well_called
+from bayesmclr.kinship.relatives import DUPLICATE, SECOND_DEGREE
+from bayesmclr.qc.parentage import check_parents, filter_trios, order_parents
+from bayesmclr.qc.relatedness import resolve_relatives
+from bayesmclr.qc.sample_filters import check_sex, filter_call_rate, filter_heterozygosity, reference_people
+from bayesmclr.qc.tallies import inheritance, tally_variants
+from bayesmclr.qc.variant_filters import filter_variants
+
+MCLR_PAPER_FILTERS = MappingProxyType(
+    {"min_person_call_rate": 0.95, "min_variant_call_rate": 0.99, "min_maf": 0.01, "min_hwe_p": 1e-4}
+)
+"""The thresholds of Crossett et al. (2010): ``quality_control(cohort, **MCLR_PAPER_FILTERS)``."""
+
+_LARGEST_KINSHIP_ERROR = 0.05
 
 
 def quality_control(
     cohort: Cohort,
     *,
+    min_person_call_rate: float | Literal["auto"] | None = "auto",
+    min_variant_call_rate: float | Literal["auto"] | None = "auto",
     min_maf: float | None = 0.01,
+    min_hwe_p: float | None = 1e-6,
+    min_missingness_p: float | None = 1e-6,
+    max_trio_mendel_rate: float | None = 0.02,
+    max_variant_mendel_rate: float | None = 0.02,
+    max_heterozygosity_z: float | None = 4.0,
+    wrong_sex: Literal["correct", "exclude"] | None = "correct",
+    wrong_parents: Literal["unlink"] | None = "unlink",
+    max_kinship: float | None = SECOND_DEGREE,
     relatives: Literal["remove", "keep"] = "remove",
     threads: int | None = None,
 ) -> Cohort:
-    """Exclude rare variants."""
-    if min_maf is None:
-        return cohort
-    rare = []
-    for block in cohort.genotypes.blocks():
-        calls = cohort.genotypes.calls(block)
-        alleles = 2 * (calls >= 0).sum(axis=1)
-        copies = calls.clip(0).sum(axis=1)
-        rare.append(np.minimum(copies, alleles - copies) < min_maf * alleles)
-    return cohort.exclude_variants(np.concatenate(rare), "rare")
+    """Exclude unreliable people, then unreliable variants, and correct sex and parents from the genotypes.
+
+    ``None`` switches a check off. Heterozygosity, parents and relatives are checked only where the variants
+    cover enough of the genome; a note says when they do not. No verdict depends on the order of people,
+    variants or sources, or on which allele is counted.
+
+    Parameters
+    ----------
+    min_person_call_rate, min_variant_call_rate
+        ``auto`` is 0.95. On a targeted panel it falls, as far as 0.5, so that only outliers go.
+        A variant must pass in every source.
+    min_maf
+        The smallest minor allele frequency, over everyone. A variant five times as common as this among
+        the affected stays.
+    min_hwe_p
+        For Hardy-Weinberg equilibrium within each source, allowing for subpopulations. Affected people
+        are never tested.
+    min_missingness_p
+        For a difference in call rate between the affected and controls, if it is over two points as well.
+    max_trio_mendel_rate, max_variant_mendel_rate
+        A trio's child, or a variant, goes if its rate of Mendel errors is significantly above this.
+    max_heterozygosity_z
+        In robust standard deviations within a source. Outliers whom ancestry can explain stay.
+    wrong_sex
+        What to do where the recorded sex disagrees with X.
+    wrong_parents
+        ``unlink`` removes from the pedigree a parent whom the genotypes rule out.
+    max_kinship
+        Above this KING-robust kinship, two people whom the pedigree does not connect are relatives.
+    relatives
+        ``remove`` leaves one of each set of duplicates or such relatives: trios before cases before
+        controls. ``keep`` removes nobody, as mixed models and your own strata need.
+
+    Returns
+    -------
+    Cohort
+        With a reason for each exclusion, what was measured in further columns of both tables, and notes.
+
+    Examples
+    --------
+    >>> from bayesmclr.simulation import simulate
+    >>> study = simulate(trios=20, cases=10, controls=70, variants=3000, frequencies=(0.001, 0.5))
+    >>> quality_control(study.cohort).excluded_variants["reason"].unique().tolist()
+    ['rare']
+    """
+    _check_option("min_person_call_rate", min_person_call_rate, "auto", None, most=1)
+    _check_option("min_variant_call_rate", min_variant_call_rate, "auto", None, most=1)
+    _check_option("min_maf", min_maf, None, most=0.5)
+    _check_option("min_hwe_p", min_hwe_p, None, most=1)
+    _check_option("min_missingness_p", min_missingness_p, None, most=1)
+    _check_option("max_trio_mendel_rate", max_trio_mendel_rate, None, most=1)
+    _check_option("max_variant_mendel_rate", max_variant_mendel_rate, None, most=1)
+    _check_option("max_heterozygosity_z", max_heterozygosity_z, None, most=100)
+    _check_option("max_kinship", max_kinship, None, most=DUPLICATE)
+    _check_option("wrong_sex", wrong_sex, "correct", "exclude", None)
+    _check_option("wrong_parents", wrong_parents, "unlink", None)
+    _check_option("relatives", relatives, "remove", "keep")
+    if 0 in cohort.genotypes.shape:
+        raise InputError(
+            f"QC needs genotypes, but has {len(cohort.samples):,} people and {len(cohort.variants):,} "
+            "variants. Check the files."
+        )
+
+    typed, common = _survey(cohort, threads)
+    panel = Panel.read(cohort, common, threads=threads)
+    error = panel.standard_error(reference_people(cohort))
+    genome_wide = error <= _LARGEST_KINSHIP_ERROR
+    if len(typed):
+        cohort = filter_call_rate(cohort, typed, min_person_call_rate, genome_wide, threads)
+    if not genome_wide:
+        cohort = cohort.with_note(
+            "Heterozygosity, parents, duplicates and relatives were not checked: "
+            f"the {len(common):,} common autosomal variants are too few or too closely linked."
+        )
+    if genome_wide and max_heterozygosity_z is not None:
+        cohort = filter_heterozygosity(cohort, panel := panel.of(cohort), error, max_heterozygosity_z)
+    if wrong_sex is not None:
+        cohort = order_parents(check_sex(cohort, wrong_sex, threads))
+    if genome_wide and wrong_parents is not None:
+        cohort = check_parents(cohort, panel := panel.of(cohort))
+    if max_trio_mendel_rate is not None:
+        cohort = filter_trios(cohort, panel := panel.of(cohort), max_trio_mendel_rate)
+    if genome_wide and max_kinship is not None:
+        panel = panel.of(cohort)
+        cohort = resolve_relatives(cohort, panel, error, max_kinship, relatives == "remove", threads)
+    return filter_variants(
+        cohort,
+        min_call_rate=min_variant_call_rate,
+        min_maf=min_maf,
+        max_mendel_rate=max_variant_mendel_rate,
+        min_hwe_p=min_hwe_p,
+        min_missingness_p=min_missingness_p,
+        genome_wide=genome_wide,
+        threads=threads,
+    )
+
+
+def _check_option(name: str, value: object, *words: str | None, most: float | None = None) -> None:
+    if value in words or (most is not None and isinstance(value, Real) and 0 <= float(value) <= most):
+        return
+    allowed = ([f"a number from 0 to {most}"] if most else []) + [repr(word) for word in words]
+    raise InputError(f"{name} must be {' or '.join(allowed)}, not {value!r}.")
+
+
+def _survey(cohort: Cohort, threads: int | None) -> tuple[Ints, Ints]:
+    """The variants that every source typed well, on which people are judged; and the common autosomal ones."""
+    kinds = inheritance(cohort)
+    rows = kinds.get("autosome", kinds.get("X", np.zeros(0, dtype=int)))
+    if not len(rows):
+        return rows, rows
+    people = pd.DataFrame({"source": cohort.samples["source"], "ploidy": 2})
+    tally = tally_variants(cohort.genotypes, rows, people, None, threads)
+    typed = well_called((tally.called / tally.groups["people"].to_numpy()).min(axis=1))
+    common = common_variants(tally.genotypes.sum(axis=1)) & cohort.autosomal[rows]
+    return rows[typed], rows[common]
