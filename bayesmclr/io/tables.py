@@ -1,0 +1,188 @@
+"""Tables as people save and type them, read as a grid of text."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from dataclasses import field as default
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesmclr.errors import InputError
+from bayesmclr.files import PathLike
+from bayesmclr.io.limits import LIMITS, check_limit
+from bayesmclr.io.text import as_series, field, lengths, open_text, split_lines, split_words
+
+type TableSource = PathLike | pd.DataFrame
+
+FID_NAMES = ("fid", "famid", "familyid", "family", "fam", "pedigree", "pedigreeid", "pedid", "ped", "id1")
+IID_NAMES = (
+    *("iid", "id2", "individualid", "indid", "sampleid", "samplename", "sample", "individual", "ind"),
+    *("subjectid", "subject", "participantid", "participant", "personid", "person", "eid", "id", "id1"),
+)
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SEPARATORS = ("\t", ";", ",", "|", " ")
+LINES_EXAMINED = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The cells of a table.
+
+    Attributes
+    ----------
+    cells
+        Trimmed text. The index is the line in the file, and the columns are numbered.
+    header
+        The column names, if a line that names an ID column was found.
+    misfits
+        The fields of each line that does not fit the columns, by line. Notes and totals are among them.
+    """
+
+    name: str
+    cells: pd.DataFrame
+    header: list[str] | None
+    misfits: dict[int, list[str]] = default(default_factory=dict)
+
+
+def plain(name: str) -> str:
+    """A column name without case and punctuation: ``#Sample_ID`` is ``sampleid``."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def read_grid(source: TableSource) -> Grid:
+    """Read delimited text, a workbook or a data frame, passing over titles and empty rows."""
+    if isinstance(source, pd.DataFrame):
+        return _frame_grid(source)
+    path = Path(source)
+    if path.is_file():
+        check_limit(path.name, path.stat().st_size, "bytes of table")
+        if path.suffix.lower() in WORKBOOKS:
+            return _grid(path.name, _workbook_rows(path), gaps_show=True)
+    with open_text(path) as stream:
+        text = stream.read(LIMITS["bytes of table"] + 1)
+    check_limit(path.name, len(text), "bytes of table")
+    lines = split_lines(text.replace("\u00a0", " "))
+    filled = lines.filter(pc.not_equal(pc.ascii_trim(lines, "".join(SEPARATORS)), ""))
+    try:
+        separator = _separator(filled[:LINES_EXAMINED].to_pylist())
+        if '"' in text:
+            rows = pa.array([_split(line, separator) for line in lines.to_pylist()], pa.list_(pa.string()))
+        else:
+            rows = split_words(lines) if separator == " " else pc.split_pattern(lines, separator)
+    except csv.Error as error:
+        raise InputError(f"{path.name} is not a table ({error}). Check that it is the right file.") from None
+    return _grid(path.name, rows, gaps_show=separator != " ")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == " " else line
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _names_ids(row: list[str]) -> bool:
+    return any(plain(cell) in IID_NAMES for cell in row)
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    return max(Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+
+
+def _header_row(rows: list[list[str]]) -> int | None:
+    """The row that names an ID column. Of several (a title may mention samples), the one that fits best."""
+    width = _usual_width(rows)
+    found = [number for number, row in enumerate(rows) if _names_ids(row)]
+    filled = {number: sum(bool(cell.strip()) for cell in rows[number]) for number in found}
+    fitting = [n for n in found if filled[n] >= min(width, 2) and len(rows[n]) >= width - 1]
+    below = {n: max((len(row) for row in rows[n + 1 : n + 4]), default=0) for n in fitting}
+    return min(fitting, key=lambda n: (abs(len(rows[n]) - below[n]), -filled[n]), default=None)
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that gives a header and the most even rows. Ties go by the order of `SEPARATORS`."""
+
+    def merit(separator: str) -> tuple[bool, bool, float]:
+        rows = [_split(line, separator) for line in lines]
+        header = _header_row(rows)
+        body = rows[header or 0 :]
+        width = _usual_width(body)
+        even = sum(len(row) == width for row in body) / max(len(body), 1)
+        return width > 1, header is not None, even
+
+    best = max(SEPARATORS, key=merit)
+    # PLINK's own files may mix the two, as in "FID IID<tab>value".
+    if best == "\t" and merit(" ") == merit("\t") and not any(_names_ids(x.split("\t")) for x in lines):
+        return " "
+    if (
+        best == "\t"
+        and merit(" ") == merit("\t")
+        and any(x.lower().lstrip("#")[:7] == "fid iid" for x in lines)
+    ):
+        return " "
+    return best
+
+
+def _grid(name: str, rows: pa.Array, *, gaps_show: bool) -> Grid:
+    """`gaps_show` says that an empty cell keeps its place, so that a short row only lacks its last cells."""
+    rows = type(rows).from_arrays(rows.offsets, pc.utf8_trim_whitespace(rows.values))
+    filled_so_far = np.append(0, np.cumsum(pc.binary_length(rows.values).to_numpy() > 0))
+    filled = np.diff(filled_so_far[rows.offsets.to_numpy()])
+    lines = np.flatnonzero(filled)
+    check_limit(name, int(lengths(rows).max(initial=0)), "columns")
+    top = rows.take(lines[:LINES_EXAMINED]).to_pylist()
+    header, width = None, _usual_width(top)
+    if (header_row := _header_row(top)) is not None:
+        header, body, lines = top[header_row], top[header_row + 1 :], lines[header_row + 1 :]
+        header = header[1:] if header[0] == "#" and not gaps_show else header
+        # R writes row names without a heading.
+        if _usual_width(body) == len(header) + 1 and any(row[-1] for row in body if len(row) > len(header)):
+            header = ["", *header]
+        width = len(header)
+    else:
+        lines = lines[filled[lines] >= min(width, 2)]
+    if not len(lines):
+        raise InputError(f"{name} has no rows of data. Check that it is the right file.")
+    rows = rows.take(lines)
+    columns = [field(rows, number) for number in range(width)]
+    held = sum(pc.binary_length(column).to_numpy() > 0 for column in columns)
+    misfit = (held < filled[lines]) | (False if gaps_show else lengths(rows) < width)
+    cells = pd.DataFrame({number: as_series(column, lines + 1) for number, column in enumerate(columns)})
+    misfits = dict(zip((lines[misfit] + 1).tolist(), rows.filter(misfit).to_pylist(), strict=True))
+    return Grid(name, cells[~misfit], header, misfits)
+
+
+def _cell_text(value: object) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _workbook_rows(path: Path) -> pa.Array:
+    """The first sheet that names an ID column, or else the first that holds anything."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    chosen: list[list[str]] = []
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            for title in book.sheet_names:
+                sheet = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                rows = [[_cell_text(value) for value in row] for row in sheet]
+                if _header_row(rows[:LINES_EXAMINED]) is not None:
+                    chosen = rows
+                    break
+                chosen = chosen or rows
+    except (CalamineError, OSError) as error:
+        raise InputError(f"{path.name} cannot be read as a workbook ({error}). Save it again.") from None
+    return pa.array(chosen, pa.list_(pa.string()))
+
+
+def _frame_grid(frame: pd.DataFrame) -> Grid:
+    if not _names_ids([str(name) for name in frame]) and not isinstance(frame.index, pd.RangeIndex):
+        frame = frame.reset_index(names=[name or "IID" for name in frame.index.names])
+    columns = [column.convert_dtypes().astype(str).fillna("").str.strip() for _, column in frame.items()]
+    if frame.empty:
+        raise InputError("The table has no rows of data. Check how it was made.")
+    cells = pd.concat(columns, axis=1, ignore_index=True).set_axis(np.arange(len(frame)) + 1)
+    return Grid("The table", cells, [str(name) for name in frame])

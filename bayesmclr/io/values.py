@@ -1,0 +1,81 @@
+"""Numbers and missing values as people write them."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bayesmclr.errors import InputError
+
+NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+MISSING_WORDS = (
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "#na",
+    "<na>",
+    "nan",
+    "null",
+    ".",
+    "-",
+    "\u2013",
+    "\u2014",
+    "?",
+)
+_DECIMAL_COMMA = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"
+_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+
+
+def without_missing(text: pd.Series) -> pd.Series:
+    """`text` with NaN for every spelling of a missing value."""
+    return text.mask(text.str.lower().isin(MISSING_WORDS))
+
+
+def parse_numbers(text: pd.Series, name: str, *, required: bool = True) -> pd.Series | None:
+    """A column of the table called `name` as floats, with NaN for missing. Its index is the line.
+
+    A column that is mostly words gives None, unless numbers are `required`. A few words among numbers
+    are typing errors, and are refused.
+    """
+    try:
+        # Most columns are plain numbers, which need no look at their spelling.
+        numbers = _as_floats(text.mask(text.isin(["NA", ""])))
+        if not np.isinf(numbers).any():
+            return numbers
+    except pa.ArrowInvalid:
+        pass
+    given = without_missing(text).dropna()
+    spelled = given.str.replace("\u2212", "-")
+    with_comma = spelled.str.fullmatch(_DECIMAL_COMMA)
+    if with_comma.any() and not spelled.str.contains(".", regex=False).any():
+        if spelled[with_comma].str.fullmatch(_THOUSANDS).all():
+            raise _stray(given[with_comma], name, "may have a decimal comma or a thousands separator")
+        spelled = spelled.str.replace(",", ".")
+    numeric = spelled.str.fullmatch(NUMBER)
+    if numeric.all():
+        numbers = _as_floats(spelled)
+        if np.isinf(numbers).any():
+            raise _stray(given[np.isinf(numbers)], name, "is too large")
+        return numbers.reindex(text.index)
+    if required or 2 * spelled.str.match(r"[+-]?[.,]?\d[\d.,' ]*(?:%|[eE][+-]?\d+)?$").sum() >= len(given):
+        raise _stray(given[~numeric], name, "is not a number")
+    return None
+
+
+def without_minus_nine(numbers: pd.Series) -> pd.Series:
+    """PLINK's -9 is missing, unless values beside it (from -10 to -8) show that it is a measurement."""
+    code = numbers == -9
+    return numbers if (numbers.between(-10, -8) & ~code).any() else numbers.mask(code)
+
+
+def _as_floats(text: pd.Series) -> pd.Series:
+    numbers = pa.array(text, pa.large_string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return pd.Series(numbers, text.index, name=text.name)
+
+
+def _stray(cells: pd.Series, name: str, problem: str) -> InputError:
+    return InputError(
+        f"{name}, line {cells.index[0]}: {cells.iloc[0]!r} under {cells.name!r} {problem} ({len(cells):,} "
+        "such in all). Write plain numbers such as 1234.5, or NA for a missing one."
+    )
