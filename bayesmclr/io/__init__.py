@@ -1,8 +1,21 @@
 """Reading users' genotype files and tables."""
 
-from bayesmclr.io.bed import read_bed as read
 from bayesmclr.io.bed import write_bed
 from bayesmclr.io.columns import read_coordinates, read_covariates, read_strata
 from bayesmclr.io.people import read_person_table
+from bayesmclr.io.phenotypes import with_phenotypes, with_status
+from bayesmclr.io.reading import read, read_cohorts
+from bayesmclr.io.sources import source_files
 
-__all__ = ["read", "read_coordinates", "read_covariates", "read_person_table", "read_strata", "write_bed"]
+__all__ = [
+    "read",
+    "read_cohorts",
+    "read_coordinates",
+    "read_covariates",
+    "read_person_table",
+    "read_strata",
+    "source_files",
+    "with_phenotypes",
+    "with_status",
+    "write_bed",
+]

@@ -1,31 +1,63 @@
 """PLINK 1 binary files: .bed, .bim and .fam."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from bayesmclr.cohort import SAMPLE_TYPES, VARIANT_TYPES, Cohort
+from bayesmclr.arrays import Bytes
+from bayesmclr.cohort import VARIANT_TYPES, Cohort
+from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike, atomic
-from bayesmclr.genotypes import FileMatrix, Genotypes, Store
-from bayesmclr.genotypes.packing import byte_width
+from bayesmclr.genotypes import FileMatrix, Store
+from bayesmclr.genotypes.packing import byte_width, pack, unpack
+from bayesmclr.io.conversion import Contents, RowWriter, convert_once
+from bayesmclr.io.plink_text import read_people, read_variants
 
 MAGIC = b"\x6c\x1b\x01"
+PERSON_MAJOR = b"\x6c\x1b\x00"
 
 
-def read_bed(path: PathLike) -> Cohort:
-    """Open a variant-major .bed with its .bim and .fam."""
-    prefix = str(path).removesuffix(".bed")
-    fam = pd.read_csv(f"{prefix}.fam", sep=r"\s+", dtype=str, na_filter=False, names=[*SAMPLE_TYPES][:6])
-    samples = fam.replace({"father": {"0": ""}, "mother": {"0": ""}}).assign(
-        status=fam["status"].map({"1": 0.0, "2": 1.0}), trait=np.nan, source=Path(prefix).name
-    )
-    names = ["chromosome", "variant_id", "cm", "base_pair_location", "effect_allele", "other_allele"]
-    bim = pd.read_csv(f"{prefix}.bim", sep=r"\s+", dtype=str, na_filter=False, names=names)
-    bim = bim.replace({"chromosome": {"23": "X", "24": "Y", "25": "XY", "26": "MT"}})
-    calls = FileMatrix(Path(f"{prefix}.bed"), (len(bim), byte_width(len(fam))), offset=len(MAGIC))
-    genotypes = Genotypes.from_stores(Store(len(fam), calls))
-    return Cohort(samples.astype(SAMPLE_TYPES), bim[[*VARIANT_TYPES]].astype(VARIANT_TYPES), genotypes)
+def read_bed(files: list[Path], cache: PathLike | None) -> Contents:
+    """Open a .bed in place, or transpose it once if it has a row for each person."""
+    bed, bim, fam = files
+    try:
+        with bed.open("rb") as stream:
+            magic = stream.read(len(MAGIC))
+    except OSError as error:
+        raise InputError(f"{bed.name} cannot be read ({error.strerror}). Check its permissions.") from None
+    if len(magic) == len(MAGIC) and magic not in (MAGIC, PERSON_MAJOR):
+        raise InputError(
+            f"{bed.name} is not a PLINK .bed: it starts with the bytes {magic.hex(' ')}, not "
+            f"{MAGIC.hex(' ')}. Make it with plink --make-bed."
+        )
+    people, variants = read_people(fam), read_variants(bim, "bim")
+    rows, columns = (len(people), len(variants)) if magic == PERSON_MAJOR else (len(variants), len(people))
+    expected, actual = len(MAGIC) + rows * byte_width(columns), bed.stat().st_size
+    if actual != expected:
+        raise InputError(
+            f"{bed.name} has {actual:,} bytes, but the {len(variants):,} variants of {bim.name} and the "
+            f"{len(people):,} people of {fam.name} need {expected:,}. It is truncated, or the three files "
+            "do not belong together: copy them again."
+        )
+    calls = FileMatrix(bed.resolve(), (rows, byte_width(columns)), offset=len(MAGIC))
+    if magic == MAGIC:
+        return Contents(people, fam.name, variants, Store(len(people), calls))
+
+    def transpose(writer: RowWriter) -> None:
+        writer.start(len(people))
+        for block in transposed(calls, len(variants)):
+            writer.write(block)
+
+    return Contents(people, fam.name, variants, convert_once(files, transpose, cache).store)
+
+
+def transposed(by_person: FileMatrix, variants: int) -> Iterator[Bytes]:
+    """Blocks of packed rows, one a variant, from a file with one packed row a person."""
+    step = max(16, 2**22 // by_person.shape[0])
+    for byte in range(0, by_person.shape[1], step):
+        matrix = np.memmap(by_person.path, np.uint8, "r", by_person.offset, by_person.shape)
+        yield pack(unpack(np.array(matrix[:, byte : byte + step])).T[: variants - 4 * byte])
 
 
 def write_bed(cohort: Cohort, prefix: PathLike) -> None:

@@ -72,8 +72,11 @@ def read_person_table(source: TableSource, samples: pd.DataFrame) -> pd.DataFram
     return table.of_people(table.values, samples).apply(without_missing)
 
 
-def join_people(source: TableSource, samples: pd.DataFrame) -> PersonTable:
-    """Find the ID columns of a table, and the row of each of `samples`."""
+def join_people(source: TableSource, samples: pd.DataFrame, cohorts: Ints | int = 0) -> PersonTable:
+    """Find the ID columns of a table, and the row of each of `samples`.
+
+    `cohorts` numbers each person's cohort: one row may serve a person in each.
+    """
     grid = without_type_row(read_grid(source))
     _refuse_misfits(grid, samples)
     grid = replace(grid, cells=grid.cells.apply(_unguarded))
@@ -88,7 +91,7 @@ def join_people(source: TableSource, samples: pd.DataFrame) -> PersonTable:
         header = grid.cells.iloc[0].tolist()
         ids, values, rows = ids.iloc[1:], values.iloc[1:], np.maximum(rows - 1, -1)
     values = _with_names(grid.name, values, header)
-    _refuse_ambiguity(grid.name, ids, values, rows, samples)
+    _refuse_ambiguity(grid.name, ids, values, rows, samples.assign(cohort=cohorts))
     return PersonTable(grid.name, ids, values, rows, named=header is not None)
 
 
@@ -158,15 +161,17 @@ def _find_rows(ids: pd.DataFrame, samples: pd.DataFrame) -> Ints:
     if (rows >= 0).all():
         return rows
     # Merging puts "source:" before an FID that two cohorts use.
-    as_read = first_positions(samples["FID"].str.replace(r"^[^:]*:", "", regex=True) + "\t" + iid, keys)
-    rows = np.where(rows >= 0, rows, as_read)
+    if "source" in samples and samples["FID"].str.contains(":", regex=False).any():
+        marks = zip(samples["FID"].tolist(), samples["source"].tolist(), strict=True)
+        samples = samples.assign(FID=[fid.removeprefix(f"{source}:") for fid, source in marks])
+        rows = np.where(rows >= 0, rows, first_positions(samples["FID"] + "\t" + iid, keys))
     free = ids[~keys.isin(keys.iloc[rows[rows >= 0]])].reindex(ids.index)
     familyless = has_no_family(samples)
     # PLINK names the samples of a VCF FID_IID.
     for candidates, allowed in [
         (free["IID"], familyless),
         (free["FID"] + "_" + free["IID"], familyless),
-        (free["IID"].where(has_no_family(ids)), True),
+        (free["IID"], has_no_family(ids).all()),
     ]:
         rows = np.where((rows < 0) & allowed, first_positions(iid, candidates), rows)
     return rows
@@ -206,12 +211,12 @@ def _refuse_ambiguity(
 ) -> None:
     """One row must not serve two people of a cohort, nor two different rows one person."""
     found = samples.loc[rows >= 0].assign(row=rows[rows >= 0])
-    shared = found[found.duplicated([column for column in ("source", "row") if column in found], keep=False)]
+    shared = found[found.duplicated(["cohort", "row"], keep=False)]
     if len(shared):
         iid = shared["IID"].iloc[0]
         raise InputError(
-            f"{name} gives no family for IID {iid!r}, which is in {(shared['IID'] == iid).sum():,} families "
-            "of the genotypes. Add an FID column."
+            f"{name} does not say which IID {iid!r} it means: the genotypes have one in each of "
+            f"{(shared['IID'] == iid).sum():,} families. Give each person's family in an FID column."
         )
     if not ids["IID"].duplicated().any():
         return

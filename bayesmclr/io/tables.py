@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from dataclasses import field as default
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +45,7 @@ class Grid:
     name: str
     cells: pd.DataFrame
     header: list[str] | None
-    misfits: dict[int, list[str]] = default(default_factory=dict)
+    misfits: dict[int, list[str]]
 
 
 def plain(name: str) -> str:
@@ -85,7 +84,10 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _names_ids(row: list[str]) -> bool:
-    return any(plain(cell) in IID_NAMES for cell in row)
+    """Whether a row is a header with an ID column, and not the row of somebody called ``sample``."""
+    names = {plain(cell) for cell in row}
+    numbers = sum(plain(cell).isdecimal() for cell in row)
+    return "iid" in names or (not names.isdisjoint(IID_NAMES) and 3 * numbers < len(row))
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -115,14 +117,10 @@ def _separator(lines: list[str]) -> str:
 
     best = max(SEPARATORS, key=merit)
     # PLINK's own files may mix the two, as in "FID IID<tab>value".
-    if best == "\t" and merit(" ") == merit("\t") and not any(_names_ids(x.split("\t")) for x in lines):
-        return " "
-    if (
-        best == "\t"
-        and merit(" ") == merit("\t")
-        and any(x.lower().lstrip("#")[:7] == "fid iid" for x in lines)
-    ):
-        return " "
+    if best == "\t" and merit(" ") == merit("\t"):
+        header = _header_row(rows := [line.split("\t") for line in lines])
+        if header is None or plain(rows[header][0]) == "fidiid":
+            return " "
     return best
 
 
@@ -143,7 +141,7 @@ def _grid(name: str, rows: pa.Array, *, gaps_show: bool) -> Grid:
             header = ["", *header]
         width = len(header)
     else:
-        lines = lines[filled[lines] >= min(width, 2)]
+        lines = lines[np.logical_or.accumulate(filled[lines] >= min(width, 2))]
     if not len(lines):
         raise InputError(f"{name} has no rows of data. Check that it is the right file.")
     rows = rows.take(lines)
@@ -185,4 +183,4 @@ def _frame_grid(frame: pd.DataFrame) -> Grid:
     if frame.empty:
         raise InputError("The table has no rows of data. Check how it was made.")
     cells = pd.concat(columns, axis=1, ignore_index=True).set_axis(np.arange(len(frame)) + 1)
-    return Grid("The table", cells, [str(name) for name in frame])
+    return Grid("The table", cells, [str(name) for name in frame], {})

@@ -1,0 +1,83 @@
+"""Compiled loops that turn one variant, as a library gives it, into stored rows."""
+
+import numpy as np
+from numba import njit
+
+from bayesmclr.arrays import Array, Bytes, Floats, Ints
+from bayesmclr.genotypes.store import DOSAGE_MISSING, DOSAGE_UNIT, HARD_CALL_DISTANCE
+
+NO_ALLELE = -2
+"""What htslib puts after the last allele of a call with fewer than its neighbours."""
+_UNKNOWN = 3
+_NEAR = round(HARD_CALL_DISTANCE * DOSAGE_UNIT)
+
+
+@njit(nogil=True, cache=True)
+def pack_counts(counts: Bytes) -> Bytes:
+    """Pack rows of counts from 0 to 2 (3 or a byte of 247 for missing), whose length is a multiple of 4."""
+    words = counts.view(np.uint32)
+    packed = np.empty(words.shape, np.uint8)
+    for row in range(words.shape[0]):
+        for byte in range(words.shape[1]):
+            low, high = words[row, byte] & 0x01010101, (words[row, byte] >> 1) & 0x01010101
+            codes = (low ^ high ^ 0x01010101) | (high ^ 0x01010101) << 1
+            packed[row, byte] = (codes | codes >> 6 | codes >> 12 | codes >> 18) & 255
+    return packed
+
+
+@njit(nogil=True, cache=True)
+def encode_alleles(alleles: Ints, ploidy: int, phased: Array, counted: int) -> tuple[Bytes, bool, bool]:
+    """Count allele number `counted` in calls of shape (people, at least `ploidy`); negative is missing.
+
+    Returns
+    -------
+    rows
+        Three packed rows: the calls; the first haplotype; and twice the lone allele of each half call or
+        haploid call. Half calls and polyploid calls are missing from the first.
+    any_phased, any_lone
+        Whether the second and the third row are worth keeping.
+    """
+    people = len(alleles)
+    counts = np.full((3, (people + 3) // 4 * 4), _UNKNOWN, np.uint8)
+    any_phased = any_lone = False
+    for person in range(people):
+        first = alleles[person, 0]
+        second = alleles[person, 1] if ploidy > 1 else NO_ALLELE
+        if ploidy > 2 and alleles[person, 2] != NO_ALLELE:
+            continue
+        one, two = np.uint8(first == counted), np.uint8(second == counted)
+        if first >= 0 and second >= 0:
+            has_phase = phased[person] != 0
+            counts[0, person] = one + two
+            counts[1, person] = one if has_phase | (one == two) else _UNKNOWN
+            any_phased |= has_phase
+        elif first >= 0 or second >= 0:
+            any_lone = True
+            counts[2, person] = 2 * (one + two)
+            if second == NO_ALLELE:
+                counts[0, person], counts[1, person] = 2 * one, one
+    return pack_counts(counts), any_phased, any_lone
+
+
+@njit(nogil=True, cache=True)
+def encode_dosages(dosages: Floats) -> tuple[Array, Bytes, bool, bool]:
+    """Store one variant's dosages, where NaN or a negative number is missing.
+
+    Returns the dosages in steps, the packed hard calls, whether any is fractional, and whether any is
+    above 2 by more than rounding explains.
+    """
+    steps = np.empty(len(dosages), np.uint16)
+    counts = np.full((1, (len(dosages) + 3) // 4 * 4), _UNKNOWN, np.uint8)
+    fractions = excess = 0
+    for person in range(len(dosages)):
+        dosage = dosages[person]
+        known = dosage >= np.float32(-0.01)
+        excess |= dosage > np.float32(2.01)
+        clipped = min(max(dosage if known else np.float32(0), np.float32(0)), np.float32(2))
+        step = np.int32(clipped * np.float32(DOSAGE_UNIT) + np.float32(0.5))
+        nearest = (step + DOSAGE_UNIT // 2) // DOSAGE_UNIT
+        distance = abs(step - nearest * DOSAGE_UNIT)
+        fractions |= distance
+        steps[person] = step if known else DOSAGE_MISSING
+        counts[0, person] = nearest if known & (distance <= _NEAR) else _UNKNOWN
+    return steps, pack_counts(counts)[0], fractions != 0, excess != 0

@@ -1,0 +1,194 @@
+"""Reading genotype files of any format as cohorts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.cohort import SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
+from bayesmclr.errors import InputError
+from bayesmclr.files import PathLike
+from bayesmclr.genotypes import Genotypes
+from bayesmclr.io.codings import could_be_phenotype, parse_phenotype
+from bayesmclr.io.concatenation import concatenate, same_people, share_variants
+from bayesmclr.io.conversion import Contents
+from bayesmclr.io.phenotypes import (
+    pedigree_columns,
+    phenotype_candidates,
+    status_counts,
+    with_phenotypes,
+    with_status,
+    without_missing_parents,
+)
+from bayesmclr.io.ploidy import with_ploidy
+from bayesmclr.io.sources import Source, find_sources
+from bayesmclr.io.tables import FID_NAMES, IID_NAMES, TableSource, plain
+from bayesmclr.io.variants import BUILDS, NOT_HUMAN, normalise_variants
+from bayesmclr.parallel import map_blocks, thread_count
+from bayesmclr.pedigree import person_index
+from bayesmclr.results import counted
+
+
+def read(
+    *paths: PathLike,
+    status: str | None = None,
+    pheno: TableSource | None = None,
+    pheno_name: str | None = None,
+    build: str | None = None,
+    cache: PathLike | None = None,
+    threads: int | None = None,
+) -> Cohort:
+    """Read one cohort from PLINK (.bed, .ped, .pgen), VCF, BCF or BGEN files.
+
+    Parameters
+    ----------
+    paths
+        A file or a PLINK prefix; or several of the same people, such as one a chromosome; or a pattern.
+    status
+        ``"control"`` or ``"case"`` marks everybody.
+    pheno, pheno_name
+        A table of status or trait, sex and parents (see `with_phenotypes`), and its phenotype's column.
+        Without `pheno`, `pheno_name` is a column of the .psam or .sample.
+    build
+        ``"NCBI36"``, ``"GRCh37"`` or ``"GRCh38"`` places the pseudo-autosomal regions; ``"other"`` is a
+        genome that is not human. By default the file's header or its positions decide.
+    cache
+        A folder that keeps converted genotypes for the next time. By default it is a private temporary
+        folder, removed when Python exits. A .bed is read in place.
+    threads
+        How many files are read at once.
+
+    Examples
+    --------
+    >>> import tempfile, bayesmclr as bm
+    >>> from bayesmclr.io import write_bed
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_bed(bm.simulate(trios=2, cases=0, controls=4, variants=30).cohort, f"{folder}/study")
+    ...     read(f"{folder}/study").genotypes.shape
+    (30, 10)
+    """
+    replaced = status is not None or pheno is not None
+    cohort = _read_cohort(paths, None if replaced else pheno_name, replaced, build, cache, threads)
+    if pheno is not None:
+        cohort = with_phenotypes(cohort, pheno, pheno_name)
+    return cohort if status is None else with_status(cohort, status)
+
+
+def read_cohorts(
+    *paths: PathLike,
+    controls: Sequence[PathLike] = (),
+    pheno: TableSource | None = None,
+    pheno_name: str | None = None,
+    build: str | None = None,
+    cache: PathLike | None = None,
+    threads: int | None = None,
+) -> list[Cohort]:
+    """Read a cohort from each of `paths` and of `controls`, ready for `merge`.
+
+    One `pheno` table serves them all, and need not mention each. Everybody in `controls` is then marked
+    as a control. The other options are those of `read`.
+    """
+    column = pheno_name if pheno is None else None
+    cohorts = [_read_cohort([path], column, pheno is not None, build, cache, threads) for path in paths]
+    cohorts += [_read_cohort([path], None, True, build, cache, threads) for path in controls]
+    if pheno is not None:
+        cohorts = with_phenotypes(cohorts, pheno, pheno_name)
+    return cohorts[: len(paths)] + [with_status(cohort, "control") for cohort in cohorts[len(paths) :]]
+
+
+def _read_cohort(
+    paths: Sequence[PathLike],
+    column: str | None,
+    replaced: bool,
+    build: str | None,
+    cache: PathLike | None,
+    threads: int | None,
+) -> Cohort:
+    """`replaced` says that a phenotype comes from elsewhere, so that the file's own may be unusable."""
+    if build not in (None, *BUILDS, NOT_HUMAN):
+        raise InputError(f"build must be one of {[*BUILDS, NOT_HUMAN]}, not {build!r}.")
+    sources = [source for path in paths for source in find_sources(path)]
+    if not sources:
+        raise InputError("No genotype file was given. Name one, or a PLINK prefix.")
+
+    def load(source: Source) -> Contents:
+        reader = getattr(import_module(f"bayesmclr.io.{source.format}"), f"read_{source.format}")
+        return reader(source.files, cache)
+
+    serial = min(thread_count(threads), len(sources)) == 1
+    files = [*(map(load, sources) if serial else map_blocks(load, sources, threads=threads))]
+    # Species and build show only in all the chromosomes together.
+    build = build or next((contents.build for contents in files if contents.build), None)
+    variants, notes = normalise_variants(
+        pd.concat([file.variants for file in files], ignore_index=True), build
+    )
+    parts, start = [], 0
+    for source, contents in zip(sources, files, strict=True):
+        own = variants[start : (start := start + len(contents.variants))].reset_index(drop=True)
+        samples, remarks = _samples(contents, source.name, column, replaced)
+        genotypes = Genotypes.from_stores(with_ploidy(contents, own["chromosome"]))
+        parts.append(Cohort(samples, own, genotypes, notes=remarks))
+    _check_parts(parts, sources)
+    cohort = concatenate(parts)
+    name, samples = cohort.samples["source"].iloc[0], cohort.samples
+    size = f"{counted(len(samples), 'person', 'people')} and {counted(len(variants), 'variant')}"
+    size += f" in {len(parts):,} files" if len(parts) > 1 else ""
+    notes = [f"{size}: {status_counts(samples)}.", *cohort.notes, *notes]
+    return replace(cohort, notes=tuple(f"{name}: {note}" for note in notes))
+
+
+def _samples(
+    contents: Contents, source: str, column: str | None, replaced: bool
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """A file's people as `Cohort.samples`, with a note if its phenotype was passed over."""
+    people, name = contents.people, contents.people_file
+    names = {plain(heading): heading for heading in people}
+    iid = people[next(names[spelling] for spelling in IID_NAMES if spelling in names)]
+    plink = not name.endswith(".sample")
+    facts = without_missing_parents(pedigree_columns(people, name, plink=True), iid)
+    if fid := next((names[spelling] for spelling in FID_NAMES if spelling in names), None):
+        family = people[fid]
+    else:
+        related = "father" in facts and (facts[["father", "mother"]] != "").any(axis=None)
+        family = "0" if related else iid
+    samples = facts.assign(FID=family, IID=iid, source=source)
+    remarks: tuple[str, ...] = ()
+    candidates = phenotype_candidates(people, name, column)
+    if len(candidates) == 1 and (column or could_be_phenotype(people[candidates[0]])):
+        try:
+            phenotype = parse_phenotype(people[candidates[0]], name, plink=plink)[0]
+            samples[phenotype.name] = phenotype
+        except InputError:
+            if not replaced:
+                raise
+            remarks = (f"the phenotype in {name} is unclear, and was not used.",)
+    elif len(candidates) > 1 and not replaced:
+        remarks = (f"{name} has several possible phenotypes. Choose one with --pheno-name.",)
+    samples = samples.assign(**{key: value for key, value in SAMPLE_DEFAULTS.items() if key not in samples})
+    if len(wrong := np.flatnonzero(person_index(samples).duplicated() | (iid == ""))):
+        problem = f"{iid.iloc[wrong[0]]!r} is listed twice in one family" if iid.iloc[wrong[0]] else "no IID"
+        raise InputError(f"{name}, person {wrong[0] + 1:,}: {problem}. Give everybody an ID of their own.")
+    return samples[[*SAMPLE_TYPES]].astype(SAMPLE_TYPES).reset_index(drop=True), remarks
+
+
+def _check_parts(parts: list[Cohort], sources: list[Source]) -> None:
+    """The files of one cohort hold the same people and different variants."""
+    names = [source.files[0].name for source in sources]
+    for part, name in zip(parts[1:], names[1:], strict=True):
+        if not same_people(parts[0], part):
+            shared = (parts[0].positions(part.samples) >= 0).sum()
+            raise InputError(
+                f"{names[0]} holds {len(parts[0].samples):,} people and {name} {len(part.samples):,}, with "
+                f"{shared:,} in both. The files of one cohort need the same people: read different cohorts "
+                "one by one, and merge them."
+            )
+    chromosomes = [{*part.variants["chromosome"].unique()} for part in parts] if len(parts) > 1 else []
+    for one, two in combinations(range(len(parts)), 2):
+        if chromosomes[one] & chromosomes[two] and share_variants(parts[one], parts[two]):
+            raise InputError(
+                f"{names[one]} and {names[two]} hold the same people and many of the same variants. "
+                "Leave one out."
+            )

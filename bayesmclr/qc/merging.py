@@ -1,0 +1,278 @@
+"""Pooling cohorts on the variants that they share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.arrays import Floats, Ints
+from bayesmclr.cohort import Cohort
+from bayesmclr.errors import InputError
+from bayesmclr.genotypes import Genotypes
+from bayesmclr.io.concatenation import concatenate, label_count, same_people, share_variants
+from bayesmclr.io.people import first_positions
+from bayesmclr.io.variants import has_made_id, unique_ids
+from bayesmclr.parallel import map_blocks
+from bayesmclr.pedigree import person_index
+from bayesmclr.qc.alleles import (
+    ABSENT,
+    AMBIGUOUS,
+    COMPLEMENTS,
+    FATES,
+    FLIPPED,
+    FLIPPED_AND_SWAPPED,
+    MISMATCHED,
+    REPEATED,
+    SAME,
+    Alignment,
+    align_variants,
+)
+from bayesmclr.results import counted
+
+
+def merge(*cohorts: Cohort, min_overlap: float = 0.05, threads: int | None = None) -> Cohort:
+    """Pool the people of any number of cohorts, on the variants that all of them have.
+
+    Cohorts of the same people with different variants are first joined end to end. The cohort with the most
+    affected people (then the most people) leads: it gives the variants' order, positions and alleles, and
+    the others are aligned to it by `align_variants`. Where two cohorts use one FID and IID, the FID of the
+    one further from the lead becomes ``source:FID``. No genotypes are copied.
+
+    Parameters
+    ----------
+    min_overlap
+        Two cohorts that share less than this part of the smaller one's variants are refused, since they
+        are probably on different builds.
+
+    Returns
+    -------
+    Cohort
+        People in the order given, each with their ``source``. Its `variant_table` has every variant's fate,
+        and its `notes` the counts.
+
+    Examples
+    --------
+    >>> site = pd.DataFrame({"variant_id": ["rs1"], "effect_allele": "A", "other_allele": "G"})
+    >>> cases = Cohort.from_arrays(np.array([[2]]), pd.DataFrame({"IID": ["a"], "status": 1}), site)
+    >>> swapped = site.assign(effect_allele="G", other_allele="A")
+    >>> controls = Cohort.from_arrays(np.array([[2]]), pd.DataFrame({"IID": ["b"], "status": 0}), swapped)
+    >>> merge(cases, controls).genotypes.calls([0]).tolist()
+    [[2, 0]]
+    """
+    if not cohorts or not all(isinstance(cohort, Cohort) for cohort in cohorts):
+        raise InputError("merge takes one or more cohorts, as in merge(read('a.bed'), read('b.vcf.gz')).")
+    if not 0 <= min_overlap <= 1:
+        raise InputError(f"min_overlap must be between 0 and 1, not {min_overlap}.")
+    given = _concatenated(cohorts)
+    if len(given) == 1:
+        return given[0]
+    ranking = sorted(range(len(given)), key=lambda number: _precedence(given[number]))
+    ranked, notes = _told_apart([given[number] for number in ranking])
+    lead, *others = ranked
+
+    variants, alignments = lead.variants, []
+    for other in others:
+        alignment = align_variants(
+            variants,
+            other.variants,
+            reference_frequency=partial(_frequencies, lead.genotypes, threads),
+            other_frequency=partial(_frequencies, other.genotypes, threads),
+        )
+        _check_overlap(lead, other, alignment, min_overlap)
+        variants = _completed(variants, other.variants, alignment)
+        alignments.append(alignment)
+        notes += _account(lead, other, alignment)
+    kept = np.logical_and.reduce([alignment.rows >= 0 for alignment in alignments])
+    if not kept.any():
+        raise InputError(
+            f"No variant is usable in all {len(ranked)} cohorts. {' '.join(notes)} Leave one out."
+        )
+    variants = variants.assign(reason=_reasons(variants, others, alignments))
+
+    views = [lead.genotypes.take_variants(kept)] + [
+        other.genotypes.take_variants(alignment.rows[kept], swap=alignment.swap[kept])
+        for other, alignment in zip(others, alignments, strict=True)
+    ]
+    order = np.argsort(ranking)
+    samples, excluded_samples = _pooled_people([ranked[rank] for rank in order])
+    size = f"{len(samples):,} people and {counted(int(kept.sum()), 'shared variant')}"
+    return Cohort(
+        samples,
+        variants[kept],
+        Genotypes.side_by_side([views[rank] for rank in order]),
+        excluded_samples,
+        pd.concat([lead.excluded_variants, variants[~kept], *_unshared(variants, lead, others, alignments)]),
+        (*(note for cohort in given for note in cohort.notes), *notes, f"The merged cohort has {size}."),
+    )
+
+
+def _name(cohort: Cohort) -> str:
+    return "+".join(cohort.samples["source"].unique())
+
+
+def _precedence(cohort: Cohort) -> tuple[int, int, str, str]:
+    samples = cohort.samples
+    return -(samples["status"] == 1).sum(), -len(samples), _name(cohort), samples["IID"].min()
+
+
+def _concatenated(cohorts: Sequence[Cohort]) -> list[Cohort]:
+    """Each set of people once, in the order of first mention. Names pair the files of look-alike studies."""
+    groups: list[list[int]] = []
+    for number in sorted(range(len(cohorts)), key=lambda number: _name(cohorts[number])):
+        cohort = cohorts[number]
+        for group in reversed(groups):
+            parts = [cohorts[member] for member in group]
+            if same_people(parts[0], cohort) and not any(share_variants(part, cohort) for part in parts):
+                group.append(number)
+                break
+        else:
+            groups.append([number])
+    return [concatenate([cohorts[number] for number in group]) for group in sorted(groups, key=min)]
+
+
+def _told_apart(ranked: list[Cohort]) -> tuple[list[Cohort], list[str]]:
+    """The cohorts with no source and no (FID, IID) in common. Earlier ones keep theirs."""
+    distinct: list[Cohort] = []
+    notes = []
+    for cohort in ranked:
+        people = pd.concat([cohort.samples, cohort.excluded_samples])[["FID", "IID", "source"]]
+        earlier = [table for done in distinct for table in (done.samples, done.excluded_samples)]
+        taken = pd.concat([people[:0], *earlier])
+        used = {*taken["source"].unique()}
+        for source in used & {*people["source"].unique()}:
+            free = next(name for n in count(2) if (name := f"{source}_{n}") not in {*used, *people["source"]})
+            people["source"] = people["source"].replace(source, free)
+        clashes = first_positions(person_index(people), person_index(taken)) >= 0
+        if clashes.any():
+            whole_families = first_positions(people["FID"], people.loc[clashes, "FID"]) >= 0
+            people["FID"] = people["FID"].mask(whole_families, people["source"] + ":" + people["FID"])
+            notes.append(
+                f"{people['source'].iloc[0]}: {counted(int(clashes.sum()), 'person', 'people')} had the FID "
+                "and IID of somebody in another cohort, so their families' FIDs now start with the source."
+            )
+        samples, excluded = (
+            table.assign(FID=people["FID"].loc[table.index], source=people["source"].loc[table.index])
+            for table in (cohort.samples, cohort.excluded_samples)
+        )
+        distinct.append(replace(cohort, samples=samples, excluded_samples=excluded))
+    return distinct, notes
+
+
+def _pooled_people(cohorts: list[Cohort]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    kept, excluded, start = [], [], 0
+    for cohort in cohorts:
+        kept.append(cohort.samples.set_axis(cohort.samples.index + start))
+        excluded.append(cohort.excluded_samples.set_axis(cohort.excluded_samples.index + start))
+        start += label_count(cohort.samples, cohort.excluded_samples)
+    return pd.concat(kept), pd.concat(excluded)
+
+
+def _frequencies(genotypes: Genotypes, threads: int | None, rows: Ints) -> Floats:
+    def frequency(block: Ints) -> Floats:
+        packed = genotypes.packed(block)
+        low, high = ~packed & 0x55, ~packed >> 1 & 0x55
+        carriers, homozygotes, missing = (
+            np.bitwise_count(bits).sum(axis=1, dtype=np.int64) for bits in (low, low & high, high & ~low)
+        )
+        called = 4 * packed.shape[1] - missing
+        return (carriers + homozygotes) / np.where(called > 0, 2 * called, np.nan)
+
+    return np.concatenate([*map_blocks(frequency, genotypes.blocks(rows), threads=threads, label="Merging")])
+
+
+def _check_overlap(lead: Cohort, other: Cohort, alignment: Alignment, min_overlap: float) -> None:
+    counts = alignment.fate.value_counts()
+    shared, mismatched = int((alignment.rows >= 0).sum() + counts[AMBIGUOUS]), counts[MISMATCHED]
+    smaller = min(len(lead.variants), len(other.variants))
+    # Chance meetings of two builds mostly have different alleles.
+    by_chance = min_overlap > 0 and mismatched > max(shared, 10)
+    if shared and shared >= min_overlap * smaller and not by_chance:
+        return
+    examples = [
+        "{variant_id} at {chromosome}:{base_pair_location} {effect_allele}/{other_allele}".format(
+            **cohort.variants.iloc[0]
+        )
+        for cohort in (lead, other)
+    ]
+    raise InputError(
+        f"{_name(lead)} ({len(lead.variants):,} variants) and {_name(other)} ({len(other.variants):,}) share "
+        f"only {shared:,}, and {mismatched:,} more have different alleles (first: {'; '.join(examples)}). "
+        "They may be on different genome builds with no IDs in common, or code their alleles differently. "
+        "Lift one over, or give both rsIDs and A, C, G, T alleles. If so few are right, set min_overlap to 0."
+    )
+
+
+def _completed(variants: pd.DataFrame, other: pd.DataFrame, alignment: Alignment) -> pd.DataFrame:
+    """The lead's variants, with the IDs and the unseen alleles that it lacks taken from their matches."""
+    found = alignment.rows >= 0
+    unnamed = has_made_id(variants).to_numpy() & found
+    unseen = (variants[["effect_allele", "other_allele"]] == "0").to_numpy() & found[:, None]
+    if not (unnamed.any() or unseen.any()):
+        return variants
+    match = other.iloc[alignment.rows].set_axis(variants.index)
+    flipped = alignment.fate.isin([FLIPPED, FLIPPED_AND_SWAPPED])
+    columns = {"variant_id": variants["variant_id"].mask(unnamed & ~has_made_id(match), match["variant_id"])}
+    alleles = ["effect_allele", "other_allele"]
+    for ours, opposite, lacking in zip(alleles, alleles[::-1], unseen.T, strict=True):
+        theirs = match[ours].mask(alignment.swap, match[opposite])
+        columns[ours] = variants[ours].mask(lacking, theirs.mask(flipped, theirs.replace(COMPLEMENTS)))
+    completed = variants.assign(**columns)
+    return completed.assign(variant_id=unique_ids(completed))
+
+
+def _phrases(fates: pd.Categorical, name: str) -> pd.Series:
+    wording = {fate: f"{fate} in {name}" for fate in FATES} | {
+        SAME: "",
+        ABSENT: f"absent from {name}",
+        AMBIGUOUS: f"ambiguous strand (A/T or C/G) in {name}",
+        REPEATED: "duplicate of another variant at the same site",
+    }
+    return pd.Series(pd.array([*wording.values()], dtype="str").take(fates.codes))
+
+
+def _reasons(variants: pd.DataFrame, others: list[Cohort], alignments: list[Alignment]) -> pd.Series:
+    """For a kept variant, its swaps and flips. For a dropped one, only what dropped it."""
+    kept = np.logical_and.reduce([alignment.rows >= 0 for alignment in alignments])
+    reasons = variants.get("reason", pd.Series("", variants.index)).where(kept, "")
+    for other, alignment in zip(others, alignments, strict=True):
+        phrases = _phrases(alignment.fate, _name(other)).set_axis(variants.index)
+        reasons = (reasons + "; " + phrases.where(kept | (alignment.rows < 0), "")).str.strip("; ")
+    return reasons
+
+
+def _unshared(
+    variants: pd.DataFrame, lead: Cohort, others: list[Cohort], alignments: list[Alignment]
+) -> list[pd.DataFrame]:
+    """The other cohorts' variants that no row of the lead stands for, each ID once, with new labels."""
+    listed = pd.concat([variants["variant_id"], lead.excluded_variants["variant_id"]])
+    tables, start = [], label_count(variants, lead.excluded_variants)
+    for other, alignment in zip(others, alignments, strict=True):
+        alone = alignment.other_fate.isin([ABSENT, MISMATCHED, REPEATED])
+        reasons = _phrases(alignment.other_fate[alone], _name(lead)).array
+        table = pd.concat([other.variants[alone].assign(reason=reasons), other.excluded_variants])
+        table = table[first_positions(table["variant_id"], listed) < 0]
+        tables.append(table.set_axis(start + np.arange(len(table))))
+        listed, start = pd.concat([listed, table["variant_id"]]), start + len(table)
+    return tables
+
+
+def _account(lead: Cohort, other: Cohort, alignment: Alignment) -> list[str]:
+    counts, ours, theirs = alignment.fate.value_counts(), _name(lead), _name(other)
+    matched = ", ".join(f"{counts[fate]:,} {fate}" for fate in FATES[:4])
+    notes = [
+        f"{theirs} against {ours}: {counted(int((alignment.rows >= 0).sum()), 'variant')} matched ({matched}). "
+        f"Dropped: {counts[MISMATCHED]:,} with different alleles, {counts[AMBIGUOUS]:,} A/T or C/G of ambiguous "
+        f"strand, {counts[REPEATED]:,} duplicates, {counts[ABSENT]:,} only in {ours} and "
+        f"{(alignment.other_fate == ABSENT).sum():,} only in {theirs}."
+    ]
+    if alignment.two_builds:
+        notes.append(
+            f"{theirs} and {ours} put the same IDs at different positions, so they are on two genome builds. "
+            f"Variants were joined by ID and alleles, and have the positions of {ours}."
+        )
+    if alignment.shared_strand:
+        notes.append(f"{theirs} and {ours} share a strand, so their A/T and C/G SNPs were kept.")
+    return notes
