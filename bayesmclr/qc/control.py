@@ -148,7 +148,7 @@ def _check_option(name: str, value: object, *words: str | None, most: float | No
 
 
 def _survey(cohort: Cohort, threads: int | None) -> tuple[Ints, Ints]:
-    """The variants that every source typed well, on which people are judged; and the common autosomal ones."""
+    """The variants on which people are judged: those typed well in every source, and the common ones."""
     kinds = inheritance(cohort)
     rows = kinds.get("autosome", kinds.get("X", np.zeros(0, dtype=int)))
     if not len(rows):

@@ -24,7 +24,8 @@ def order_parents(cohort: Cohort) -> Cohort:
     fathers, mothers = cohort.samples["father"], cohort.samples["mother"]
     columns = {"father": fathers.mask(swapped, mothers), "mother": mothers.mask(swapped, fathers)}
     return with_correction(cohort, swapped, "father and mother exchanged", **columns).with_note(
-        f"Father and mother were exchanged, to fit their sexes, for {counted(swapped.sum(), 'child', 'children')}."
+        f"Father and mother were exchanged to fit their sexes for "
+        f"{counted(swapped.sum(), 'child', 'children')}."
     )
 
 
@@ -41,7 +42,7 @@ def _verdicts(panel: Panel, parent: Ints) -> tuple[Bools, Bools]:
 
 
 def check_parents(cohort: Cohort, panel: Panel) -> Cohort:
-    """Unlink a parent whom the genotypes rule out, and exclude the samples whose identity is then in doubt."""
+    """Unlink a parent whom the genotypes rule out, and exclude samples whose identity is in doubt."""
     father, mother = cohort.parents
     (bad_father, is_father), (bad_mother, is_mother) = _verdicts(panel, father), _verdicts(panel, mother)
     everyone = np.arange(len(father))

@@ -37,8 +37,11 @@ def resolve_relatives(
             f"(not {max_kinship:g}) could be told from chance."
         )
     pairs = related_pairs(panel.planes, cutoff, threads)
-    kinship = panel.compare(pairs[:, 0], pairs[:, 1]).kinship
-    hidden = (kinship > DUPLICATE) | ~_declared(cohort, pairs)
+    compared = panel.compare(pairs[:, 0], pairs[:, 1])
+    kinship = compared.kinship
+    # A pair with few calls in common has a larger error.
+    beyond_chance = kinship > resolvable * np.sqrt(len(panel.ranks) / compared.shared)
+    hidden = beyond_chance & ((kinship > DUPLICATE) | ~_declared(cohort, pairs))
     pairs, kinship = pairs[hidden], kinship[hidden]
     if not len(pairs):
         return cohort

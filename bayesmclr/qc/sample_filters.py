@@ -25,7 +25,7 @@ def with_columns(cohort: Cohort, **columns: Array | pd.Series) -> Cohort:
 
 
 def with_correction(cohort: Cohort, where: Bools, correction: str, **columns: Array | pd.Series) -> Cohort:
-    """The cohort with these columns replaced, and `correction` added to that column for the people changed."""
+    """The cohort with these columns replaced, and `correction` recorded for the people changed."""
     before = cohort.samples.get("correction", pd.Series("", cohort.samples.index, dtype=str))
     after = (before + "; " + correction).str.removeprefix("; ")
     return with_columns(cohort, correction=before.mask(where, after), **columns)
@@ -35,7 +35,8 @@ def exclude_people(cohort: Cohort, where: Bools, reason: str, option: str) -> Co
     """The cohort without these people, unless that would be everyone."""
     if where.all():
         raise InputError(
-            f"QC excludes all {len(where):,} remaining people: {reason} ({option}). Relax that, or turn QC off."
+            f"QC excludes all {len(where):,} remaining people: {reason} ({option}). "
+            "Relax that, or turn QC off."
         )
     return cohort.exclude_samples(where, reason)
 

@@ -27,7 +27,7 @@ def clearly_above(events: Array, trials: Array | int, rate: float) -> Bools:
     """Where so many `events` have a binomial probability below 1% at this `rate`."""
     from scipy.special import betainc
 
-    return betainc(np.maximum(events, 1e-9), trials - events + 1, rate) < 0.01
+    return (events > 0) & (betainc(np.maximum(events, 1), trials - events + 1, rate) < 0.01)
 
 
 def _likelihood_ratio_p(observed: Array, expected: Floats) -> Floats:
@@ -38,7 +38,7 @@ def _likelihood_ratio_p(observed: Array, expected: Floats) -> Floats:
 
 
 def inbreeding(counts: Ints) -> tuple[Floats, Floats]:
-    """The shortage of heterozygotes, F, and the minor allele frequency, from counts of shape (variants, 3)."""
+    """F, the shortage of heterozygotes, and the minor allele frequency, from counts (variants, 3)."""
     called = counts.sum(axis=1)
     minor = ratio(counts[:, 1] + 2 * np.minimum(counts[:, 0], counts[:, 2]), 2 * called)
     return 1 - ratio(counts[:, 1], 2 * minor * (1 - minor) * called), minor

@@ -18,7 +18,7 @@ _PLOIDY = {"autosome": (2, 2, 2), "X": (2, 1, 2), "Y": (0, 1, 0), "MT": (1, 1, 1
 
 
 def inheritance(cohort: Cohort) -> dict[str, Ints]:
-    """The cohort's variants by how they are inherited: ``autosome`` (with ``XY``), ``X``, ``Y`` and ``MT``."""
+    """The variants by how they are inherited: ``autosome`` (with ``XY``), ``X``, ``Y`` and ``MT``."""
     chromosome = cohort.variants["chromosome"]
     kinds = chromosome.where(chromosome.isin(list(_PLOIDY)), "autosome")
     return {kind: rows for kind in _PLOIDY if len(rows := np.flatnonzero(kinds == kind))}
