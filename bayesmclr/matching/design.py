@@ -1,10 +1,11 @@
 """The shapes that strata may take, written as the costs of a network."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
-from bayesmclr.arrays import Bools, Ints
+from bayesmclr.arrays import Array, Bools, Ints
 from bayesmclr.matching.distances import Space, nearest
 from bayesmclr.matching.network import Linker, Side
 
@@ -45,7 +46,7 @@ class Design:
 
     def step(self, longest: float, pairs: int, people: int) -> float:
         """The distance of one unit of integer cost: as fine as the solvers' 64 bits allow."""
-        return max(longest / 2**30, 3 * self.reward(longest, pairs) * (people + 2) / 2**58, 1e-300)
+        return max(longest / 2**30, 3 * self.reward(longest, pairs) * (people + 2) / 2**58)
 
 
 def link(linker: Linker, design: Design, affected: Ints, probands: Bools, controls: Ints) -> Links:
@@ -53,6 +54,22 @@ def link(linker: Linker, design: Design, affected: Ints, probands: Bools, contro
 
     `probands` marks some of `affected`. Returns the affected person and the control of each link.
     """
+    for attempt in count():
+        links = _cheapest_stars(linker, design, affected, probands, controls)
+        held = np.bincount(links[0], minlength=affected.max(initial=0) + 1)[affected]
+        if not ((held > 0) & (held < design.min_controls)).any():
+            break
+        # Of those short of controls, keep as many as the controls that they hold could serve, at first.
+        short = np.flatnonzero(held < design.min_controls)
+        short = short[np.lexsort((-held[short], probands[short], held[short] == 0))]
+        dropped = short[held[short].sum() // design.min_controls // 2**attempt :]
+        affected, probands = np.delete(affected, dropped), np.delete(probands, dropped)
+    if design.size_cost:
+        return _with_lone_probands(linker, design.size_cost, links, affected[probands & (held == 0)])
+    return links
+
+
+def _cheapest_stars(linker: Linker, design: Design, affected: Ints, probands: Bools, controls: Ints) -> Links:
     if not len(affected) or not len(controls):
         return affected[:0], controls[:0]
     nodes = _Nodes(linker.space, affected, probands), _Nodes(linker.space, controls)
@@ -60,34 +77,43 @@ def link(linker: Linker, design: Design, affected: Ints, probands: Bools, contro
         lefts, rights, counts = linker.cheapest_links(*_sides(linker, design, *nodes))
     else:
         lefts, rights, counts = _edge_cover(linker, *nodes)
-    links = _stars(nodes[0].deal(np.repeat(lefts, counts)), nodes[1].deal(np.repeat(rights, counts)))
+    return _stars(nodes[0].deal(lefts, counts), nodes[1].deal(rights, counts))
 
-    held = np.bincount(links[0], minlength=affected.max() + 1)[affected]
-    if not ((held > 0) & (held < design.min_controls)).any():
+
+def _with_lone_probands(linker: Linker, size_cost: float, links: Links, probands: Ints) -> Links:
+    """Lend their pseudo-controls to cases who share one control, where the gain is worth the distance."""
+    controls, cases = np.unique(links[1], return_counts=True)
+    if not len(probands) or not (cases > 1).any():
         return links
-    # Some are short of controls. Keep as many of them as the controls that they hold could serve.
-    short = np.flatnonzero(held < design.min_controls)
-    short = short[np.lexsort((-held[short], probands[short], held[short] == 0))]
-    kept = np.delete(np.arange(len(affected)), short[held[short].sum() // design.min_controls :])
-    return link(linker, design, affected[kept], probands[kept], controls)
+    left, right = _Nodes(linker.space, probands), _Nodes(linker.space, controls[cases > 1], cases[cases > 1])
+    gains = 8 * (right.kinds + 1) / (right.kinds + 3) - 4 * right.kinds / (right.kinds + 1) - 2
+    lefts, rights, counts = linker.cheapest_links(
+        left.seeking_one(np.zeros_like(left.people)), right.seeking_one(linker.steps(size_cost * gains))
+    )
+    return np.r_[links[0], left.deal(lefts, counts)], np.r_[links[1], right.deal(rights, counts)]
 
 
 class _Nodes:
-    """People gathered by site and role, so that ties make a network smaller and not harder."""
+    """People gathered by site and kind, so that ties make a network smaller and not harder."""
 
-    def __init__(self, space: Space, people: Ints, probands: Bools | bool = False) -> None:
-        keys = 2 * space.sites[people] + probands
+    def __init__(self, space: Space, people: Ints, kinds: Ints | Bools | int = 0) -> None:
+        keys = space.sites[people] * UNLIMITED + kinds
         self.members = people[np.argsort(keys, kind="stable")]
         keys, self.crowds = np.unique(keys, return_counts=True)
         self.starts = self.crowds.cumsum() - self.crowds
-        self.people, self.probands = self.members[self.starts], keys % 2 == 1
+        self.people, self.kinds = self.members[self.starts], keys % UNLIMITED
 
-    def deal(self, nodes: Ints) -> Ints:
-        """A person for each mention of a node, taking its members in turn."""
+    def seeking_one(self, rewards: Ints) -> Side:
+        """A side in which each person may take one partner, for a reward."""
+        return Side(self.people, self.crowds, np.ones(1, np.int64), -rewards[:, None])
+
+    def deal(self, nodes: Ints, counts: Ints) -> Ints:
+        """A person for each of `counts` mentions of each node, taking its members in turn."""
+        nodes = np.repeat(nodes, counts)
         return self.members[self.starts[nodes] + ranks(nodes) % self.crowds[nodes]]
 
 
-def ranks(groups: Ints, *keys: np.ndarray) -> Ints:
+def ranks(groups: Ints, *keys: Array) -> Ints:
     """Each item's place within its group, from 0, by `keys` (the last decides first) and then by order."""
     order = np.lexsort((*keys, groups))
     places = np.empty(len(groups), np.int64)
@@ -102,8 +128,7 @@ def _edge_cover(linker: Linker, left: _Nodes, right: _Nodes) -> tuple[Ints, Ints
         closest.append(nearest(linker.space, own.people, other.people, linker.reach))
         saved = linker.steps(linker.space.between(own.people, other.people[closest[-1]]))
         # The extra step settles ties in favour of more strata.
-        rewards = np.where(closest[-1] >= 0, saved + 1, 0)
-        sides.append(Side(own.people, own.crowds, np.ones(1, np.int64), -rewards[:, None]))
+        sides.append(own.seeking_one(np.where(closest[-1] >= 0, saved + 1, 0)))
     *ends, counts = linker.cheapest_links(*sides)
     spare = [
         (side.crowds - np.bincount(end, counts, len(near)).astype(np.int64)) * (near >= 0)
@@ -128,7 +153,7 @@ def _sides(linker: Linker, design: Design, left: _Nodes, right: _Nodes) -> tuple
         ends = np.unique(np.r_[least, most, TIER_ENDS if design.size_cost else least])
         ends = ends[(ends >= least) & (ends <= most)]
         widths = np.diff(ends, prepend=0)
-        last = ends + nodes.probands[:, None]
+        last = ends + nodes.kinds[:, None]
         added = 4 / ((last + 1.0) * (last - widths + 1))
         costs = linker.steps(design.size_cost * (1 - added)) + 1
         costs[:, 0] = np.where(rewards > 0, -rewards, costs[:, 0])
@@ -143,9 +168,7 @@ def _sides(linker: Linker, design: Design, left: _Nodes, right: _Nodes) -> tuple
         for_controls = linker.steps(longest + design.size_cost) + 4
         for_probands, for_cases = reward * (design.min_controls > 1), 2 * reward
     return (
-        side(
-            left, design.min_controls, design.max_controls, np.where(left.probands, for_probands, for_cases)
-        ),
+        side(left, design.min_controls, design.max_controls, np.where(left.kinds, for_probands, for_cases)),
         side(right, 1, design.max_cases, np.full(len(right.people), for_controls)),
     )
 

@@ -55,7 +55,7 @@ class MapSpace:
         self.diameter = float(np.linalg.norm(np.ptp(self.points, axis=0)))
         self.spread = float(np.sqrt(self.points.var(axis=0).sum()))
         rows = self.points.view(f"V{self.points[0].nbytes}").ravel()
-        self.sites = np.unique(rows, return_inverse=True)[1]
+        self.sites: Ints = np.unique(rows, return_inverse=True)[1]
 
     def between(self, these: Ints, those: Ints) -> Floats:
         """The distance within each pair."""
@@ -69,7 +69,11 @@ class MapSpace:
     def searcher(self, offered: Ints) -> Search:
         """A search among these people."""
         tiles = Tiles(self.points[offered])
-        return lambda askers, *terms: tiles.search(self.points[askers], *terms, self.threads)
+
+        def search(askers: Ints, prices: Floats, limits: Floats, count: int, reach: float) -> Ints:
+            return tiles.search(self.points[askers], prices, limits, count, reach, self.threads)
+
+        return search
 
 
 class MatrixSpace:
@@ -80,7 +84,7 @@ class MatrixSpace:
         self.diameter = float(matrix.max())
         # Even people of one population differ at many alleles: only the variation in distance is ancestry.
         self.spread = float(matrix[np.triu_indices(min(len(matrix), 1000), 1)].std())
-        self.sites = np.arange(len(matrix))
+        self.sites: Ints = np.arange(len(matrix))
 
     def between(self, these: Ints, those: Ints) -> Floats:
         """The distance within each pair."""

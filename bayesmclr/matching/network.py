@@ -4,14 +4,14 @@ Flow runs from a hub to affected people, along links to controls, and back to th
 distance. The hub's arcs come in tiers, which price a person's first, second and later partners.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.matching.distances import Space
 from bayesmclr.matching.prices import Bounds, central_prices
-from bayesmclr.matching.solvers import SOLVERS, Network, quicker_solver
+from bayesmclr.matching.solvers import SOLVERS, Network, nearby_improvements, too_slow_for_networkx
 
 SHORTLIST = 4
 # In steps: half is the rounding of a cost, and one is the slack in the prices.
@@ -57,7 +57,7 @@ class Linker:
     reach
         The longest link allowed.
     solver
-        A name in `SOLVERS`, or ``auto``.
+        A name in `SOLVERS`, or ``auto``, which leaves networkx for good once a network is too large.
     people
         How many there are in all the networks to come, by which ``auto`` predicts the time.
     """
@@ -68,7 +68,7 @@ class Linker:
     solver: str
     people: int
 
-    solvers_used: set[str] = field(default_factory=set)
+    solver_used: str | None = None
 
     def steps(self, distances: Floats | float) -> Ints:
         """Distances as integer costs."""
@@ -76,51 +76,81 @@ class Linker:
 
     def cheapest_links(self, left: Side, right: Side) -> tuple[Ints, Ints, Ints]:
         """The left node, right node and number of links of each pair that the optimum uses."""
-        sides, width = (left, right), len(right.people)
         pricing = _Pricing(self, left, right)
-        shortlist = pricing.first_links()
-        flows = np.zeros(len(shortlist), np.int64)
-        costs = pricing.costs(shortlist)
-        prices = None
-        while len(shortlist):
-            ends = np.divmod(shortlist, width)
-            if prices is None:
-                flows = self._solve(sides, ends, costs)
-                bounds = [
-                    side.price_bounds(_totals(side, end, flows))
-                    for side, end in zip(sides, ends, strict=True)
-                ]
-                prices = central_prices(ends, costs, flows > 0, bounds, np.inf)
-                assert prices is not None, "an optimal flow has prices"
-            fresh = np.setdiff1d(pricing.improving_links(prices), shortlist, assume_unique=True)
-            if not len(fresh):
-                break
-            shortlist, costs = np.r_[shortlist, fresh], np.r_[costs, pricing.costs(fresh)]
-            flows = np.pad(flows, (0, len(fresh)))
-            # Often it was the prices that were wrong and not the flow, and they are cheaper to mend.
-            prices = central_prices(np.divmod(shortlist, width), costs, flows > 0, bounds, 10)
-        return *np.divmod(shortlist[flows > 0], width), flows[flows > 0]
+        shortlist = _Shortlist(left, right)
+        fresh, prices = pricing.first_links(), None
+        while len(fresh):
+            shortlist.extend(fresh, self.steps(pricing.distances(fresh)))
+            prices = self._optimise(shortlist, prices)
+            fresh = np.setdiff1d(pricing.improving_links(prices), shortlist.links, assume_unique=True)
+        used = shortlist.flows > 0
+        lefts, rights = shortlist.ends
+        return lefts[used], rights[used], shortlist.flows[used]
 
-    def _solve(self, sides: tuple[Side, Side], ends: tuple[Ints, Ints], costs: Ints) -> Ints:
-        firsts = (1, 1 + len(sides[0].people))
-        crowds = [side.crowds[end] for side, end in zip(sides, ends, strict=True)]
-        # One more than a link can usefully carry, so that no link is ever full.
-        arcs = [(ends[0] + firsts[0], ends[1] + firsts[1], crowds[0] + crowds[1], costs)]
-        for which, side in enumerate(sides):
-            offers = _totals(side, ends[which], np.maximum(*crowds))
-            needed = np.arange(len(side.tier_widths)) <= side.tiers(offers)[:, None]
-            nodes, tiers = np.nonzero(needed & (offers > 0)[:, None])
+    def _optimise(self, shortlist: "_Shortlist", earlier: list[Floats] | None) -> list[Floats]:
+        """Make the shortlist's flow optimal, by the least work that yields prices to prove it."""
+        if earlier is not None and (prices := shortlist.prices(patience=10)):
+            return prices
+        network, flows = shortlist.network()
+        if self.solver == "auto" and too_slow_for_networkx(
+            self.people * len(flows) // shortlist.people, self.people
+        ):
+            self.solver = "ortools"
+        self.solver_used = "networkx" if self.solver == "auto" else self.solver
+        solve = SOLVERS[self.solver_used]
+        if earlier is not None:
+            potentials = np.r_[0, -earlier[0], earlier[1]].astype(np.int64)
+            for better in nearby_improvements(network, flows, potentials, solve):
+                shortlist.flows = better[: len(shortlist.links)]
+                if prices := shortlist.prices(patience=30):
+                    return prices
+        shortlist.flows = solve(network)[: len(shortlist.links)]
+        prices = shortlist.prices(patience=np.inf)
+        assert prices is not None, "an optimal flow has prices"
+        return prices
+
+
+class _Shortlist:
+    """The links under consideration, each numbered ``left * len(right) + right``, and their flows."""
+
+    def __init__(self, left: Side, right: Side) -> None:
+        self.sides, self.people = (left, right), int(left.crowds.sum() + right.crowds.sum())
+        self.links: Ints = np.zeros(0, np.int64)
+        self.costs, self.flows = self.links, self.links
+
+    @property
+    def ends(self) -> tuple[Ints, Ints]:
+        return np.divmod(self.links, len(self.sides[1].people))
+
+    def extend(self, links: Ints, costs: Ints) -> None:
+        self.links, self.costs = np.r_[self.links, links], np.r_[self.costs, costs]
+        self.flows = np.pad(self.flows, (0, len(links)))
+
+    def prices(self, patience: float) -> list[Floats] | None:
+        ends = self.ends
+        bounds = [side.price_bounds(_totals(side, ends[n], self.flows)) for n, side in enumerate(self.sides)]
+        return central_prices(ends, self.costs, self.flows > 0, bounds, patience)
+
+    def network(self) -> tuple[Network, Ints]:
+        """The links followed by the tiers that they could fill, and the present flow on each arc."""
+        ends, firsts = self.ends, (1, 1 + len(self.sides[0].people))
+        most = np.maximum(self.sides[0].crowds[ends[0]], self.sides[1].crowds[ends[1]])
+        # A link that carried more would give both its ends a spare partner, so the limit costs nothing.
+        arcs: list[tuple[Ints, ...]] = [
+            (ends[0] + firsts[0], ends[1] + firsts[1], most, self.costs, self.flows)
+        ]
+        for which, side in enumerate(self.sides):
+            offers, partners = _totals(side, ends[which], most), _totals(side, ends[which], self.flows)
+            nodes, tiers = np.nonzero(np.arange(len(side.tier_widths)) <= side.tiers(offers - 1)[:, None])
+            room = np.minimum(side.tier_widths[tiers] * side.crowds[nodes], offers[nodes])
+            earlier = (side.tier_widths.cumsum() - side.tier_widths)[tiers] * side.crowds[nodes]
             hub, spoke = np.zeros_like(nodes), nodes + firsts[which]
-            capacities = np.minimum(side.tier_widths[tiers] * side.crowds[nodes], offers[nodes] + 1)
+            tails, heads = (spoke, hub) if which else (hub, spoke)
             arcs.append(
-                (*((spoke, hub) if which else (hub, spoke)), capacities, side.tier_costs[nodes, tiers])
+                (tails, heads, room, side.tier_costs[nodes, tiers], (partners[nodes] - earlier).clip(0, room))
             )
-        network = Network(firsts[1] + len(sides[1].people), *map(np.concatenate, zip(*arcs, strict=True)))
-        solver = self.solver
-        if solver == "auto":
-            solver = quicker_solver(self.people, len(network.costs))
-        self.solvers_used.add(solver)
-        return SOLVERS[solver](network)[: len(costs)]
+        *columns, flows = map(np.concatenate, zip(*arcs, strict=True))
+        return Network(*columns), flows
 
 
 def _totals(side: Side, nodes: Ints, amounts: Ints) -> Ints:
@@ -128,7 +158,7 @@ def _totals(side: Side, nodes: Ints, amounts: Ints) -> Ints:
 
 
 class _Pricing:
-    """Finds links that cost less than the prices of their ends. A link is ``left * len(right) + right``."""
+    """Finds links that cost less than the prices of their ends."""
 
     def __init__(self, linker: Linker, left: Side, right: Side) -> None:
         self.linker, self.sides = linker, (left, right)
@@ -140,9 +170,6 @@ class _Pricing:
         lefts, rights = np.divmod(links, len(right.people))
         return self.linker.space.between(left.people[lefts], right.people[rights])
 
-    def costs(self, links: Ints) -> Ints:
-        return self.linker.steps(self.distances(links))
-
     def first_links(self) -> Ints:
         """Each node's best few. A link that costs more than its ends' first partners are worth is no use."""
         worth = [-side.tier_costs[:, 0].astype(float) for side in self.sides]
@@ -151,7 +178,7 @@ class _Pricing:
     def improving_links(self, prices: list[Floats]) -> Ints:
         """Links that might lower the cost. If there are none, the flow is optimal over all pairs."""
         lefts, from_left = self._best(0, prices, -TOLERANCE)
-        if not len(lefts):
+        if len(lefts) <= len(prices[0]) // 100:
             return from_left
         rights, from_right = self._best(1, prices, -TOLERANCE)
         # Neighbours all favour the same few partners. Random pairs among them let a crowd move at once.

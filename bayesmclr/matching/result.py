@@ -22,6 +22,8 @@ class Matching(Strata):
 
     Attributes
     ----------
+    set_aside
+        ``FID``, ``IID``, ``reason`` and ``role`` of the cases and controls who are in no stratum.
     balance
         For each ``axis``, the affected people's mean less the controls', in standard deviations of the
         axis: ``before`` matching, and ``after``, within strata weighted as the score test weights them.

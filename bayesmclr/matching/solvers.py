@@ -1,5 +1,6 @@
 """One network of integer costs, and two libraries that find its cheapest circulation."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,16 +16,43 @@ NETWORKX_PATIENCE = 0.5
 class Network:
     """Arcs from `tails` to `heads`. Flow is conserved at every node, and negative costs draw it round."""
 
-    nodes: int
     tails: Ints
     heads: Ints
     capacities: Ints
     costs: Ints
 
 
-def quicker_solver(nodes: int, arcs: int) -> str:
-    """networkx while the few solutions that a matching takes should last no more than seconds."""
-    return "networkx" if NETWORKX_PACE * nodes * arcs <= NETWORKX_PATIENCE else "ortools"
+def too_slow_for_networkx(arcs: int, nodes: int) -> bool:
+    """Whether the few solutions that a matching takes would last more than a few seconds in all."""
+    return NETWORKX_PACE * nodes * arcs > NETWORKX_PATIENCE
+
+
+def nearby_improvements(
+    network: Network, flows: Ints, potentials: Ints, solve: Callable[[Network], Ints]
+) -> Iterator[Ints]:
+    """Ever better flows, from changing only the arcs that `potentials` leave nearly balanced.
+
+    A few new arcs disturb little of an optimum, and that little is a far smaller network.
+    """
+    reduced = network.costs + potentials[network.tails] - potentials[network.heads]
+    largest_gain = max(-reduced[flows < network.capacities].min(initial=0), 4)
+    for limit in (largest_gain, 4 * largest_gain):
+        more = np.flatnonzero((flows < network.capacities) & (reduced <= limit))
+        less = np.flatnonzero((flows > 0) & (-reduced <= limit))
+        if len(more) > len(flows) / 2:
+            return
+        changes = solve(
+            Network(
+                np.r_[network.tails[more], network.heads[less]],
+                np.r_[network.heads[more], network.tails[less]],
+                np.r_[(network.capacities - flows)[more], flows[less]],
+                np.r_[reduced[more], -reduced[less]],
+            )
+        )
+        flows = flows.copy()
+        flows[more] += changes[: len(more)]
+        flows[less] -= changes[len(more) :]
+        yield flows
 
 
 def _networkx_flows(network: Network) -> Ints:

@@ -44,7 +44,16 @@ def plot_strata(places: pd.DataFrame, shape_counts: pd.DataFrame, ax: Axes | Non
     size = float(np.clip(8000 / max(len(shown), 1), 3, 24))
     if len(aside):
         ax.scatter(
-            "EV1", "EV2", size, INK, "x", data=aside, lw=0.4, label="set aside", rasterized=True, zorder=2
+            "EV1",
+            "EV2",
+            size,
+            INK,
+            marker="x",
+            data=aside,
+            lw=0.4,
+            label="set aside",
+            rasterized=True,
+            zorder=2,
         )
     for role, colour in ROLE_COLOURS.items():
         if len(people := placed[placed["role"] == role]):

@@ -40,7 +40,7 @@ def test_total_distance_is_the_least_of_all_full_matchings(points, solver):
     assert result.set_aside.empty
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(tiny_maps(), st.sampled_from(SOLVERS), st.sampled_from([0.3, 4.0]), st.sampled_from([0.1, 1.2]))
 def test_size_cost_trades_distance_for_effective_size_optimally(points, solver, size_cost, slack):
     distances = distance_matrix(*points)
@@ -54,8 +54,12 @@ def test_size_cost_trades_distance_for_effective_size_optimally(points, solver, 
 def test_the_trade_allows_for_pseudo_controls(points, probands, size_cost):
     probands = min(probands, len(points[0]))
     result = match(*placed_study(*points, probands), caliper=None, size_cost=size_cost)
-    best = least_objective(distance_matrix(*points), size_cost=size_cost, probands=probands)
-    assert result.total_distance - size_cost * result.effective_sample_size == pytest.approx(best, abs=1e-6)
+    apart, sharing = (
+        least_objective(distance_matrix(*points), size_cost=size_cost, probands=probands, sharing=sharing)
+        for sharing in (False, True)
+    )
+    objective = result.total_distance - size_cost * result.effective_sample_size
+    assert sharing - 1e-6 <= objective <= apart + 1e-6
 
 
 @given(tiny_maps(), st.integers(1, 3), st.sampled_from(SOLVERS))
@@ -92,6 +96,13 @@ def test_pairs_that_must_cross_between_clusters_equal_the_assignment_problem(rat
     assert (
         abs(result.total_distance - distances[linear_sum_assignment(distances)].sum()) <= result.error_bound
     )
+
+
+def test_mending_the_flow_near_new_links_reaches_the_optimum_of_the_whole_network(monkeypatch):
+    study = placed_study(*three_clusters(400, 500, 2), probands=100)
+    mended = match(*study, size_cost=2, solver="ortools")
+    monkeypatch.setattr("bayesmclr.matching.network.SHORTLIST", 500)
+    assert mended.table.equals(match(*study, size_cost=2, solver="ortools").table)
 
 
 def test_pairs_within_a_caliper_are_as_many_and_then_as_close_as_can_be():

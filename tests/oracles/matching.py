@@ -4,12 +4,13 @@ import os
 import shutil
 import subprocess
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
+from bayesmclr.ancestry import Eigenmap
 from bayesmclr.cohort import Cohort
+from bayesmclr.strata import nobody
 
 RSCRIPT = os.environ.get("RSCRIPT", "Rscript")
 
@@ -27,7 +28,8 @@ def placed_study(affected, controls, probands=0, **columns):
     ]
     samples = pd.concat([people, *parents], ignore_index=True)
     cohort = Cohort.from_arrays(np.zeros((1, len(samples))), samples)
-    return cohort, SimpleNamespace(table=people[["FID", "IID"]], coordinates=np.vstack([affected, controls]))
+    axes = {f"EV{axis + 1}": values for axis, values in enumerate(np.vstack([affected, controls]).T)}
+    return cohort, Eigenmap(people[["FID", "IID"]].assign(cluster=1, **axes), nobody())
 
 
 def distance_matrix(affected, controls):
@@ -55,16 +57,17 @@ def effective_size(links, probands=0):
     return total
 
 
-def least_objective(distances, *, caliper=np.inf, size_cost=0.0, probands=0):
-    """Brute force: the least distance less `size_cost` times effective size, with everyone in reach matched."""
+def least_objective(distances, *, caliper=np.inf, size_cost=0.0, probands=0, sharing=False):
+    """By brute force, the least distance less `size_cost` times effective size, matching all in reach."""
     allowed = distances <= caliper
     forests = star_forests(allowed)
     cases_in = (forests.any(axis=2) == allowed.any(axis=1))[:, probands:].all(axis=1)
     controls_in = (forests.any(axis=1) == allowed.any(axis=0)).all(axis=1)
-    unshared = ~(forests[:, :probands].any(axis=1) & (forests.sum(axis=1) > 1)).any(axis=1)
+    with_proband = forests[:, :probands].sum(axis=1)
+    apart = (with_proband if sharing else with_proband * forests.sum(axis=1)).max(axis=1) <= 1
     return min(
         (links * distances).sum() - size_cost * effective_size(links, probands)
-        for links in forests[cases_in & controls_in & unshared]
+        for links in forests[cases_in & controls_in & apart]
     )
 
 
@@ -85,8 +88,7 @@ cat(format(sum(lengths), digits = 15))
 
 def optmatch_command(folder, cohort, ancestry, call="fullmatch(distances, data = people)"):
     """A command that matches a `placed_study` in R, and prints the total distance."""
-    axes = {f"EV{axis + 1}": values for axis, values in enumerate(ancestry.coordinates.T)}
-    people = ancestry.table[["IID"]].assign(status=cohort.samples["status"], **axes)
+    people = ancestry.table.assign(status=cohort.samples["status"])
     people.to_csv(folder / "people.tsv", sep="\t", index=False)
     (folder / "optmatch.R").write_text(OPTMATCH)
     return [RSCRIPT, folder / "optmatch.R", folder / "people.tsv", call]

@@ -1,0 +1,87 @@
+"""Checking the options of `match`, and working out the automatic ones."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from bayesmclr.arrays import Bools
+from bayesmclr.errors import InputError
+from bayesmclr.matching.design import UNLIMITED, Design
+from bayesmclr.matching.distances import (
+    Space,
+    neighbour_distances,
+)
+from bayesmclr.results import counted
+
+
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    """Refuse a value that is not among `choices`."""
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}.")
+
+
+def check_amount(name: str, value: Any, words: tuple[str | None, ...]) -> None:
+    """Refuse a value that is neither among `words` nor a distance."""
+    if value not in words and not (isinstance(value, Real) and 0 <= float(value) < np.inf):
+        raise InputError(f"{name} must be {', '.join(map(str, words))} or a number from 0 up, not {value!r}.")
+
+
+def chosen_design(
+    design: str, ratio: int, least: int | None, most: int | None, closest: int | None
+) -> Design:
+    """The shapes that the options allow, if they agree."""
+    check_choice("design", design, ("full", "pair"))
+    limits = {"min_controls": least, "max_controls": most, "closest_controls": closest}
+    for name, value in (limits | {"controls_per_case": ratio}).items():
+        if value is not None and not (isinstance(value, Integral) and value >= 1):
+            raise InputError(f"{name} must be a whole number from 1 up, not {value!r}.")
+    for name, value in limits.items():
+        if value and least and value < least:
+            raise InputError(f"min_controls is {least}, but {name} is {value}. Relax one of them.")
+    if design == "pair":
+        if least or (most or ratio) != ratio:
+            raise InputError(
+                f"The pair design gives each case exactly {counted(ratio, 'control')}. Set controls_per_case "
+                "instead of min_controls and max_controls, or use the full design."
+            )
+        return Design(ratio, ratio, 1)
+    if ratio != 1:
+        raise InputError(
+            f"controls_per_case={ratio} belongs to the pair design. Choose that, or set min_controls and "
+            "max_controls."
+        )
+    return Design(least or 1, min(most or UNLIMITED, UNLIMITED), 1 if least else UNLIMITED)
+
+
+def check_supply(shape: Design, design: str, is_control: Bools, is_proband: Bools) -> None:
+    """Refuse a design that takes more controls than there are."""
+    cases, controls = int((~is_control & ~is_proband).sum()), int(is_control.sum())
+    if shape.max_cases == 1 and controls < (needed := max(cases, 1) * shape.min_controls):
+        option = "controls_per_case" if design == "pair" else "min_controls"
+        remedy = "Use the full design" if design == "pair" else "Leave min_controls out"
+        raise InputError(
+            f"Giving each case {counted(shape.min_controls, 'control')} of its own takes {needed:,}, but "
+            f"there are {controls:,}. "
+            + (
+                f"Lower {option} to {controls // max(cases, 1)}."
+                if controls >= max(cases, 1)
+                else f"{remedy}."
+            )
+        )
+
+
+def scales(
+    space: Space, caliper: float | str | None, size_cost: float | str, pairs: int
+) -> tuple[float, float]:
+    """The caliper and the size cost, in units of distance."""
+    reach = np.inf if caliper is None or isinstance(caliper, str) else float(caliper)
+    if not space.diameter:
+        return reach, 1.0
+    cost = 0.0 if isinstance(size_cost, str) else float(size_cost)
+    if caliper == "auto":
+        reach = max(0.2 * space.spread, float(np.quantile(neighbour_distances(space), 0.95)))
+    if size_cost == "auto" and caliper is not None:
+        # Bias grows with the study's size times the square of the mismatch, so the cost falls as its root.
+        cost = space.spread / pairs**0.5
+    return reach, float(cost)
