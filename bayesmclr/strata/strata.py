@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
+from bayesmclr.cohort import Cohort
+from bayesmclr.errors import InputError
+from bayesmclr.files import PathLike
+from bayesmclr.io import read_strata
 from bayesmclr.results import Result, counted
 
 
@@ -27,6 +32,46 @@ class Strata(Result):
 
     table: pd.DataFrame
     set_aside: pd.DataFrame = field(default_factory=nobody)
+
+    @staticmethod
+    def from_trios(cohort: Cohort) -> "Strata":
+        """Every proband alone: the strata of the transmission test."""
+        return Strata._from_labels(cohort, pd.Series(dtype=str), "not in a trio")
+
+    @staticmethod
+    def from_table(source: PathLike | pd.DataFrame, cohort: Cohort) -> "Strata":
+        """Take strata as they are, from a file or data frame of ``FID``, ``IID`` and ``stratum``.
+
+        Relatives may share a stratum, as in a study of discordant siblings. A proband's parents and
+        unaffected siblings are never controls, even if listed. A proband who is not listed stands alone.
+        """
+        strata = Strata._from_labels(cohort, read_strata(source, cohort.samples), "not in the given strata")
+        if not strata.effective_sample_size:
+            shapes = strata.shapes().sum()
+            raise InputError(
+                f"The given strata leave nobody to compare: they hold {counted(shapes['cases'], 'case')} and "
+                f"{counted(shapes['controls'], 'control')}, and no stratum has both, or a proband. "
+                "Check the strata and the affection status."
+            )
+        return strata
+
+    @staticmethod
+    def _from_labels(cohort: Cohort, labels: pd.Series, unlisted: str) -> "Strata":
+        samples, roles = cohort.samples, cohort.roles
+        proband = roles["role"] == "proband"
+        unrelated = samples["status"].notna() & ~roles["family"].isin(roles.loc[proband, "family"])
+        stratum = labels.reindex(samples.index).astype(str)
+        alone = proband & stratum.isna()
+        prefix = "trio"
+        while stratum.str.startswith(prefix).any():
+            prefix += "_"
+        stratum[alone] = [f"{prefix}{number + 1}" for number in range(alone.sum())]
+        role = np.select([proband, samples["status"] == 1], ["proband", "case"], "control")
+        included = proband | (unrelated & stratum.notna())
+        left = ~included & roles["role"].isin(["case", "control"])
+        table = samples[["FID", "IID"]].assign(stratum=stratum, role=role)[included]
+        set_aside = samples.loc[left, ["FID", "IID"]].assign(reason=unlisted)
+        return Strata(table.reset_index(drop=True), set_aside.reset_index(drop=True))
 
     def shapes(self) -> pd.DataFrame:
         """How many ``probands``, ``cases`` and ``controls`` each stratum holds."""

@@ -1,0 +1,284 @@
+"""The conditional-logistic likelihood and its first two derivatives, for many variants at once.
+
+A set with values x and weights w = exp(linear predictor) contributes
+
+    (product of w over its n cases) / (sum of that product over all subsets of size n).
+
+The score is the cases' total x less its mean under that distribution, and the information is its
+variance. Columns ("lanes") are independent problems; they are the inner loop, which the compiler vectorises.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from bayesmclr.arrays import Array, Floats, Ints
+from bayesmclr.strata.terms import Terms
+
+ABSENT_BELOW = -100
+"""Both codes for a missing value, `MISSING` and NaN, fail the test ``value > ABSENT_BELOW``."""
+LARGEST_PREDICTOR = 36.0
+
+_kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A likelihood's derivatives in each lane.
+
+    Attributes
+    ----------
+    by_cluster
+        Shape (clusters + 1, 2, lanes): the score and information of each cluster of `Terms`.
+    log_likelihood
+        Shape (lanes,); only where weights were given.
+    """
+
+    by_cluster: Floats
+    log_likelihood: Floats
+
+    @property
+    def score(self) -> Floats:
+        """The first derivative along each lane's values."""
+        return self.by_cluster[:, 0].sum(axis=0)
+
+    @property
+    def information(self) -> Floats:
+        """Minus the second derivative."""
+        return self.by_cluster[:, 1].sum(axis=0)
+
+    @property
+    def variance(self) -> Floats:
+        """The score's variance: the model's for independent sets, and Huber-White for clusters."""
+        return self.by_cluster[0, 1] + (self.by_cluster[1:, 0] ** 2).sum(axis=0)
+
+
+def as_weights(predictor: Floats) -> Floats:
+    """Turn a linear predictor into weights, in place, within bounds that keep products finite."""
+    np.clip(predictor, -LARGEST_PREDICTOR, LARGEST_PREDICTOR, out=predictor)
+    return np.exp(predictor, out=predictor)
+
+
+def evaluate(
+    terms: Terms, values: Array, weights: Floats | None = None, *, exact_up_to: int = 8
+) -> Evaluation:
+    """Evaluate `terms` on a tile.
+
+    Parameters
+    ----------
+    values
+        Shape (rows, lanes). A row with a missing value leaves its set, in that lane.
+    weights
+        The same shape, or None for equal weights, which is exact and much quicker.
+    exact_up_to
+        With weights, a set costs its size times its smaller side. Past this many on the smaller side, a
+        saddlepoint approximation takes over, whose relative error falls as the square of that side.
+    """
+    lanes = values.shape[1]
+    totals, log_likelihood = np.zeros((terms.clusters + 1, 2, lanes)), np.zeros(lanes)
+    sets = terms.rows, terms.starts, terms.chosen, terms.sign, terms.cluster
+    if weights is None:
+        _add_unweighted(np.ascontiguousarray(values), *sets, totals)
+    else:
+        values = np.ascontiguousarray(values, weights.dtype)
+        _add_weighted(values, np.ascontiguousarray(weights), *sets, exact_up_to, totals, log_likelihood)
+    return Evaluation(totals, log_likelihood)
+
+
+@_kernel
+def _add_unweighted(
+    values: Array, rows: Ints, starts: Ints, chosen: Ints, sign: Ints, cluster: Ints, totals: Floats
+) -> None:
+    """Sampling without replacement has closed-form moments."""
+    lanes = values.shape[1]
+    zero, one = np.float32(0), np.float32(1)
+    size, total, squares = (
+        np.zeros(lanes, np.float32),
+        np.zeros(lanes, np.float32),
+        np.zeros(lanes, np.float32),
+    )
+    picked, picked_total = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
+    for term in range(len(chosen)):
+        for entry in range(starts[term], starts[term + 1]):
+            row = rows[entry]
+            for lane in range(lanes):
+                x = np.float32(values[row, lane])
+                present = x > np.float32(ABSENT_BELOW)
+                x = x if present else zero
+                size[lane] += one if present else zero
+                total[lane] += x
+                squares[lane] += x * x
+            if entry == starts[term] + chosen[term] - 1:
+                for lane in range(lanes):
+                    picked[lane], picked_total[lane] = size[lane], total[lane]
+        group, side = cluster[term], np.float32(sign[term])
+        for lane in range(lanes):
+            n, k, s = size[lane], picked[lane], total[lane]
+            scale = one / max(n * n * (n - one), one)
+            totals[group, 0, lane] += side * (n * picked_total[lane] - k * s) * n * (n - one) * scale
+            totals[group, 1, lane] += k * (n - k) * (n * squares[lane] - s * s) * scale
+            size[lane] = total[lane] = squares[lane] = zero
+
+
+@_kernel
+def _add_weighted(
+    values: Floats,
+    weights: Floats,
+    rows: Ints,
+    starts: Ints,
+    chosen: Ints,
+    sign: Ints,
+    cluster: Ints,
+    exact_up_to: int,
+    totals: Floats,
+    log_likelihood: Floats,
+) -> None:
+    lanes = values.shape[1]
+    largest = max([starts[term + 1] - starts[term] for term in range(len(chosen))] + [0])
+    x, w = np.empty((largest, lanes)), np.empty((largest, lanes))
+    subsets = np.empty((exact_up_to + 1, 3, lanes))
+    moments, picked = np.empty((2, lanes)), np.empty((2, lanes))
+    product = np.ones(lanes)
+    for term in range(len(chosen)):
+        size, side, group = starts[term + 1] - starts[term], sign[term], cluster[term]
+        for member in range(size):
+            row = rows[starts[term] + member]
+            for lane in range(lanes):
+                present = values[row, lane] > ABSENT_BELOW
+                x[member, lane] = values[row, lane] if present else 0.0
+                w[member, lane] = weights[row, lane] if present else 0.0
+            if side < 0:  # Choosing the non-cases is the same likelihood with weights inverted.
+                for lane in range(lanes):
+                    w[member, lane] = 1 / w[member, lane] if w[member, lane] > 0 else 0.0
+        for lane in range(lanes):
+            picked[0, lane], picked[1, lane] = w[0, lane] > 0, x[0, lane]
+        for member in range(1, chosen[term]):
+            for lane in range(lanes):
+                picked[0, lane] += w[member, lane] > 0
+                picked[1, lane] += x[member, lane]
+        if chosen[term] > exact_up_to:
+            _approximate_moments(x, w, size, chosen[term], picked, moments, log_likelihood)
+        else:
+            _exact_moments(x, w, size, chosen[term], picked, subsets, moments, product)
+        for lane in range(lanes):
+            totals[group, 0, lane] += side * (picked[1, lane] - moments[0, lane])
+            totals[group, 1, lane] += moments[1, lane]
+        if term % 8 == 7 or chosen[term] > 2:
+            _bank(product, log_likelihood, 1e-50)
+    _bank(product, log_likelihood, 2.0)
+
+
+@_kernel
+def _bank(product: Floats, logarithm: Floats, below: float) -> None:
+    """Move a running product into its logarithm before it can underflow: a log costs many products."""
+    for lane in range(len(product)):
+        if product[lane] < below:
+            logarithm[lane] += np.log(max(product[lane], 1e-300))
+            product[lane] = 1.0
+
+
+@_kernel
+def _exact_moments(
+    x: Floats,
+    w: Floats,
+    size: int,
+    chosen: int,
+    picked: Floats,
+    subsets: Floats,
+    moments: Floats,
+    product: Floats,
+) -> None:
+    """The elementary symmetric recursion.
+
+    ``subsets[j, m]`` sums, over the subsets of size j, their weight times their total x to the power m.
+    """
+    lanes = x.shape[1]
+    if chosen > 1:  # Weights that add up to `chosen` keep the sums near exp(chosen).
+        scale = np.full(lanes, 1e-300)
+        for member in range(size):
+            for lane in range(lanes):
+                scale[lane] += w[member, lane] / chosen
+        for member in range(size):
+            for lane in range(lanes):
+                w[member, lane] /= scale[lane]
+    subsets[1 : chosen + 1] = 0.0
+    for member in range(size):
+        for j in range(min(member + 1, chosen), 1, -1):
+            for lane in range(lanes):
+                value, weight = x[member, lane], w[member, lane]
+                e0, e1, e2 = subsets[j - 1, 0, lane], subsets[j - 1, 1, lane], subsets[j - 1, 2, lane]
+                subsets[j, 0, lane] += weight * e0
+                subsets[j, 1, lane] += weight * (e1 + value * e0)
+                subsets[j, 2, lane] += weight * (e2 + value * (2 * e1 + value * e0))
+        for lane in range(lanes):
+            value, weight = x[member, lane], w[member, lane]
+            subsets[1, 0, lane] += weight
+            subsets[1, 1, lane] += weight * value
+            subsets[1, 2, lane] += weight * value * value
+    for member in range(chosen):
+        for lane in range(lanes):
+            product[lane] *= w[member, lane] if w[member, lane] > 0 else 1.0
+    moments[:] = 0.0
+    for j in range(1, chosen + 1):  # Missing calls can leave fewer than `chosen` in a lane.
+        for lane in range(lanes):
+            here = picked[0, lane] == j
+            scaled = 1 / subsets[j, 0, lane]
+            mean = subsets[j, 1, lane] * scaled
+            moments[0, lane] += mean if here else 0.0
+            moments[1, lane] += subsets[j, 2, lane] * scaled - mean * mean if here else 0.0
+            product[lane] *= scaled if here else 1.0
+
+
+@_kernel
+def _approximate_moments(
+    x: Floats, w: Floats, size: int, chosen: int, picked: Floats, moments: Floats, log_likelihood: Floats
+) -> None:
+    """Independent draws with odds a * w, where a makes the expected count right, conditioned on the count."""
+    lanes = x.shape[1]
+    present, odds = np.zeros(lanes), np.zeros(lanes)
+    for member in range(size):
+        for lane in range(lanes):
+            present[lane] += w[member, lane] > 0
+            odds[lane] += w[member, lane]
+    varies = (picked[0] > 0) & (picked[0] < present)
+    odds = np.where(varies, picked[0] * present / ((present - picked[0]) * odds), 1.0)
+    count, spread = np.empty(lanes), np.empty(lanes)
+    for _ in range(60):
+        count[:], spread[:] = 0.0, 0.0
+        for member in range(size):
+            for lane in range(lanes):
+                q = 1 / (1 + odds[lane] * w[member, lane])
+                count[lane] += 1 - q
+                spread[lane] += q * (1 - q)
+        step = np.where(varies, (picked[0] - count) / (spread + 1e-300), 0.0)
+        odds *= np.exp(np.minimum(np.maximum(step, -2.0), 2.0))
+        if np.abs(step).max() < 3e-3:
+            break
+
+    sums, product, logarithm = np.zeros((7, lanes)), np.ones(lanes), np.zeros(lanes)
+    for member in range(size):
+        for lane in range(lanes):
+            value, q = x[member, lane], 1 / (1 + odds[lane] * w[member, lane])
+            d, skew = q * (1 - q), q * (1 - q) * (2 * q - 1)
+            product[lane] *= 1 - q if member < chosen and w[member, lane] > 0 else q
+            sums[0, lane] += 1 - q
+            sums[1, lane] += (1 - q) * value
+            sums[2, lane] += d
+            sums[3, lane] += d * value
+            sums[4, lane] += d * value * value
+            sums[5, lane] += skew
+            sums[6, lane] += skew * value
+        if member % 8 == 7:
+            _bank(product, logarithm, 1e-50)
+    _bank(product, logarithm, 2.0)
+    for lane in range(lanes):
+        moments[0, lane], moments[1, lane] = picked[1, lane], 0.0
+        expected, total, d, dx, dxx, skew, skew_x = sums[:, lane]
+        if varies[lane] and d > 0:
+            centre = dx / d
+            moments[0, lane] = (
+                total + (picked[0, lane] - expected) * centre - (skew_x - skew * centre) / (2 * d)
+            )
+            moments[1, lane] = (dxx - dx * centre) * present[lane] / (present[lane] - 1)
+            log_likelihood[lane] += logarithm[lane] + 0.5 * np.log(2 * np.pi * d)
