@@ -116,7 +116,8 @@ class _Shortlist:
     def __init__(self, left: Side, right: Side) -> None:
         self.sides, self.people = (left, right), int(left.crowds.sum() + right.crowds.sum())
         self.links: Ints = np.zeros(0, np.int64)
-        self.costs, self.flows = self.links, self.links
+        self.costs: Ints = np.zeros(0, np.int64)
+        self.flows: Ints = np.zeros(0, np.int64)
 
     @property
     def ends(self) -> tuple[Ints, Ints]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from bayesmclr.arrays import Ints
 
-# The network simplex takes about this many seconds for each arc and node, multiplied together.
+# A matching by network simplex takes about this many seconds for each arc and node, multiplied together.
 NETWORKX_PACE = 2e-8
-NETWORKX_PATIENCE = 0.5
+NETWORKX_PATIENCE = 1.6
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Network:
 
 
 def too_slow_for_networkx(arcs: int, nodes: int) -> bool:
-    """Whether the few solutions that a matching takes would last more than a few seconds in all."""
+    """Whether the predicted time exceeds `NETWORKX_PATIENCE` seconds."""
     return NETWORKX_PACE * nodes * arcs > NETWORKX_PATIENCE
 
 

@@ -39,8 +39,8 @@ def plot_strata(places: pd.DataFrame, shape_counts: pd.DataFrame, ax: Axes | Non
         for own, other in (ends, ends[::-1])
     ]
     lines = np.unique(np.vstack([segments[0], segments[1].iloc[:, [2, 3, 0, 1]]]), axis=0).reshape(-1, 2, 2)
-    faint = 0.6 if "EV2" in places else 0.15
-    ax.add_collection(LineCollection(list(lines), colors=GREY, lw=0.4, alpha=faint, rasterized=True))
+    faint = 0.6 if "EV2" in places else 0.2
+    ax.add_collection(LineCollection(list(lines), colors=INK, lw=0.5, alpha=faint, rasterized=True))
     size = float(np.clip(8000 / max(len(shown), 1), 3, 24))
     if len(aside):
         ax.scatter(

@@ -15,6 +15,7 @@ from tests.oracles.matching import (
     has_optmatch,
     least_objective,
     optmatch_command,
+    optmatch_total,
     placed_study,
     star_forests,
     three_clusters,
@@ -149,5 +150,6 @@ def test_total_distance_equals_optmatch(tmp_path, options, call):
     if not has_optmatch():
         pytest.skip("optmatch is not installed")
     study = placed_study(*three_clusters(150, 600, 3))
-    theirs = subprocess.run(optmatch_command(tmp_path, *study, call), capture_output=True, check=True).stdout
-    assert match(*study, caliper=None, **options).total_distance == pytest.approx(float(theirs), rel=1e-6)
+    subprocess.run(optmatch_command(tmp_path, *study, call), check=True)
+    ours = match(*study, caliper=None, **options).total_distance
+    assert ours == pytest.approx(optmatch_total(tmp_path), rel=1e-6)

@@ -79,19 +79,28 @@ people <- read.delim(arguments[1], row.names = "IID")
 axes <- grep("^EV", names(people), value = TRUE)
 distances <- match_on(reformulate(axes, "status"), data = people, method = "euclidean")
 strata <- eval(parse(text = arguments[2]))
-lengths <- sapply(split(people, strata), function(stratum) {
-  sum(as.matrix(dist(stratum[axes]))[stratum$status == 1, stratum$status == 0])
-})
-cat(format(sum(lengths), digits = 15))
+writeLines(as.character(strata), arguments[3])
 """
 
 
 def optmatch_command(folder, cohort, ancestry, call="fullmatch(distances, data = people)"):
-    """A command that matches a `placed_study` in R, and prints the total distance."""
+    """A command that matches a `placed_study` in R."""
     people = ancestry.table.assign(status=cohort.samples["status"])
     people.to_csv(folder / "people.tsv", sep="\t", index=False)
     (folder / "optmatch.R").write_text(OPTMATCH)
-    return [RSCRIPT, folder / "optmatch.R", folder / "people.tsv", call]
+    return [RSCRIPT, folder / "optmatch.R", folder / "people.tsv", call, folder / "optmatch.txt"]
+
+
+def optmatch_total(folder):
+    """The distance between the cases and controls of each stratum that optmatch wrote, summed."""
+    people = pd.read_csv(folder / "people.tsv", sep="\t")
+    strata = people.groupby(np.array((folder / "optmatch.txt").read_text().split()))
+    return sum(
+        distance_matrix(
+            *(stratum[stratum["status"] == status].filter(like="EV").to_numpy() for status in (1, 0))
+        ).sum()
+        for _, stratum in strata
+    )
 
 
 def has_optmatch():
