@@ -1,0 +1,135 @@
+"""Which SNPs the map is built from: common, well called, unlinked, and not tied to the disease."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.ancestry.long_range_ld import in_long_range_ld
+from bayesmclr.ancestry.options import FEWEST_SNPS, Options
+from bayesmclr.ancestry.spectrum import Spectrum, tracy_widom_dimensions
+from bayesmclr.ancestry.standardised import (
+    MISSING_CODE,
+    Standardised,
+    centred_means,
+    code_counts,
+    evenly,
+    standard_values,
+)
+from bayesmclr.ancestry.thinning import thin
+from bayesmclr.arrays import Bools, Floats, Ints
+from bayesmclr.cohort import Cohort
+from bayesmclr.results import counted
+
+PILOT_PEOPLE = 1000
+PILOT_SNPS = 4000
+CANDIDATES_PER_TAG = 6
+ONE_REGION = 20_000_000
+ASSOCIATED_CHI_SQUARE = 20
+MEDIAN_CHI_SQUARE = 0.4549
+
+
+class NoAncestry(Exception):
+    """The cohort cannot show ancestry. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tags:
+    """The chosen SNPs.
+
+    Attributes
+    ----------
+    rows
+        Their positions in the cohort, in map order.
+    snps
+        Everyone in the cohort at these SNPs, standardised by the pilot sample's frequencies.
+    pilot, structure
+        The people on whom the choice was made, and their leading principal components.
+    """
+
+    rows: Ints
+    snps: Standardised
+    pilot: Ints
+    structure: Floats
+    note: str
+
+
+def choose_tags(cohort: Cohort, people: Ints, options: Options) -> Tags:
+    """Choose tag SNPs on a sample of the unrelated `people`, who are in order of ID."""
+    placed = cohort.variants.reset_index(drop=True)[cohort.autosomal]
+    _require(len(placed), "autosomal variant")
+    if not options.keep_long_range_ld:
+        placed = placed[~in_long_range_ld(placed)]
+        _require(len(placed), "variant", " outside the MHC and other regions of long-range LD")
+    placed = placed.sort_values(["chromosome", "base_pair_location", "variant_id"])
+
+    pilot = _pilot_sample(cohort, people, options.seed)
+    genotypes = cohort.genotypes.take_variants(placed.index.to_numpy())
+    batches = (
+        cohort.samples.iloc[pilot].groupby([cohort.samples["status"].iloc[pilot] == 1, "source"]).indices
+    )
+    counts = code_counts(genotypes, [pilot[members] for members in batches.values()], options.threads)
+    pooled = counts.sum(axis=0)
+    common = np.abs(centred_means(pooled)) <= 1 - 2 * options.tag_min_maf
+    usable = np.flatnonzero(common & _well_called(counts))
+    _require(len(usable), "variant", " that are common and well called")
+    affected = np.array([is_affected for is_affected, _ in batches])
+    associated = _associated(counts[affected].sum(axis=0)[usable], counts[~affected].sum(axis=0)[usable])
+    candidates = evenly(usable[~associated], CANDIDATES_PER_TAG * options.max_tags)
+
+    snps = Standardised(genotypes, standard_values(pooled), options.threads)
+    chromosomes = pd.factorize(placed["chromosome"])[0]
+
+    def thinned(rows: Ints, structure: Floats) -> Ints:
+        return rows[thin(snps.take_people(pilot).take_variants(rows), chromosomes[rows], structure, options)]
+
+    # Structure is first sketched on SNPs thinned without regard to it, so that no LD block passes for it.
+    sketch = thinned(evenly(candidates, PILOT_SNPS), np.empty((len(pilot), 0), np.float32))
+    components = Spectrum.of(snps.take_people(pilot).take_variants(sketch).kernel())
+    structure = components.vectors[:, : tracy_widom_dimensions(components)]
+    tags = candidates if options.tag_method == "none" else thinned(candidates, structure)
+    if _one_region(placed.iloc[candidates]) and len(sketch) < min(len(candidates), PILOT_SNPS) / 2:
+        raise NoAncestry("the variants are linked markers of one region")
+    _require(len(tags), "independent SNP")
+    tags = evenly(tags, options.max_tags)
+
+    note = f"The map uses {counted(len(tags), 'tag SNP')} of {len(usable):,} common, well-called variants."
+    if associated.any():
+        note += f" It leaves out {associated.sum():,} that differ by status far more than the genome does."
+    return Tags(placed.index.to_numpy()[tags], snps.take_variants(tags), pilot, structure, note)
+
+
+def _require(count: int, noun: str, which: str = "") -> None:
+    if count < FEWEST_SNPS:
+        raise NoAncestry(f"a map needs {FEWEST_SNPS} or more {noun}s{which}, and the cohort has {count}")
+
+
+def _pilot_sample(cohort: Cohort, people: Ints, seed: int) -> Ints:
+    """Up to `PILOT_PEOPLE`, shared as evenly as they can be over the sources and statuses."""
+    order = np.random.default_rng(seed).permutation(len(people))
+    turn = cohort.samples.iloc[people[order]].groupby(["source", "status"], dropna=False).cumcount()
+    return people[np.sort(order[np.argsort(turn.to_numpy(), kind="stable")[:PILOT_PEOPLE]])]
+
+
+def _well_called(counts: Ints) -> Bools:
+    """Variants that no batch misses much more often than its better variants, chance allowed for."""
+    sizes = counts[:, :1].sum(axis=2)
+    missed = counts[..., MISSING_CODE] / sizes
+    usual = np.quantile(missed, 0.25, axis=1, keepdims=True)
+    limit = usual + 0.02 + 1 / sizes + 4 * np.sqrt(usual * (1 - usual) / sizes)
+    return ((missed <= limit).all(axis=0)) & (missed < 1).any(axis=0)
+
+
+def _associated(affected: Ints, others: Ints) -> Bools:
+    """Variants whose allelic chi-square is extreme even after division by the genome's inflation."""
+    first, second = (counts.sum(axis=1) - counts[:, MISSING_CODE] for counts in (affected, others))
+    variance = (1 - centred_means(affected + others) ** 2) / 2
+    chi_square = (centred_means(affected) - centred_means(others)) ** 2 / variance
+    chi_square *= first * second / (first + second)
+    return chi_square > ASSOCIATED_CHI_SQUARE * max(1, np.median(chi_square) / MEDIAN_CHI_SQUARE)
+
+
+def _one_region(variants: pd.DataFrame) -> bool:
+    positions = variants["base_pair_location"].to_numpy()
+    placeholders = np.median(np.diff(positions)) <= 10
+    return variants["chromosome"].nunique() == 1 and np.ptp(positions) < ONE_REGION and not placeholders
