@@ -1,0 +1,123 @@
+"""The result of a genome-wide screen, whatever the method."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.arrays import Array
+from bayesmclr.assoc.loci import clump
+from bayesmclr.cohort import VARIANT_TYPES, Cohort
+from bayesmclr.results import Result, counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+GENOME_WIDE = 5e-8
+CHI_SQUARE_MEDIAN = 0.454936423119572
+STATISTICS = ("effect_allele_frequency", "beta", "standard_error", "z", "neg_log_10_p_value", "hit")
+FEWEST_FOR_LAMBDA = 1000
+
+
+def hit_threshold(variants: int) -> float:
+    """The p-value below which a variant is a hit: 1e-5, or Bonferroni's 0.05 if that is larger."""
+    return max(1e-5, 0.05 / max(variants, 1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scan(Result):
+    """One test at every variant.
+
+    Attributes
+    ----------
+    table
+        A row for each variant of the cohort, in order: the columns of ``screen.tsv``.
+    notes
+        What a reader should know about this screen, in sentences that name no person.
+    """
+
+    table: pd.DataFrame
+    method: str = "mclr"
+    genotype_model: str = "multiplicative"
+    notes: Sequence[str] = ()
+
+    @staticmethod
+    def tabulate(cohort: Cohort, columns: Mapping[str, Array | pd.Series]) -> pd.DataFrame:
+        """A screen's table from `STATISTICS` (``hit`` is derived) and any further columns."""
+        table = cohort.variants[[*VARIANT_TYPES]].reset_index(drop=True).assign(**columns)
+        table["hit"] = table["neg_log_10_p_value"] > -np.log10(hit_threshold(len(table)))
+        table["locus"] = clump(cohort, table)
+        first = [*VARIANT_TYPES, *STATISTICS, *(name for name in ("family_z", "batch_z") if name in table)]
+        return table[first + [name for name in table if name not in first]]
+
+    def hits(self) -> pd.DataFrame:
+        """The rows of the hits, best first."""
+        return self.table[self.table["hit"]].sort_values(
+            ["neg_log_10_p_value", "variant_id"], ascending=[False, True]
+        )
+
+    @cached_property
+    def loci(self) -> pd.DataFrame:
+        """The lead variant of each locus, best first, with the locus's number of ``hits``, ``start`` and ``end``."""
+        hits = self.hits()
+        extent = hits.groupby("locus")["base_pair_location"].agg(hits="size", start="min", end="max")
+        return hits.drop_duplicates("locus").join(extent, on="locus")
+
+    @cached_property
+    def inflation(self) -> float:
+        """The genomic-control lambda: the median of z squared over its null value."""
+        return float((self.table["z"] ** 2).median() / CHI_SQUARE_MEDIAN)
+
+    def inflation_by_frequency(self) -> pd.DataFrame:
+        """Lambda by the median and by the mean, in bins of minor allele frequency.
+
+        Few carriers make z discrete, so for rare variants the mean is the better guide.
+        """
+        frequency = self.table["effect_allele_frequency"]
+        labels = ["under 1%", "1-5%", "5-20%", "20-50%"]
+        bins = pd.cut(
+            np.minimum(frequency, 1 - frequency), [-1, 0.01, 0.05, 0.2, 1], right=False, labels=labels
+        )
+        table = (
+            (self.table["z"] ** 2)
+            .groupby(bins.rename("minor_allele_frequency"))
+            .agg(variants="count", lambda_median="median", lambda_mean="mean")
+        )
+        table["lambda_median"] /= CHI_SQUARE_MEDIAN
+        return table[table["variants"] > 0].reset_index()
+
+    def summary(self) -> dict[str, str]:
+        """The method, lambda and the counts of variants, hits and loci."""
+        tested = int(self.table["z"].count())
+        significant = int((self.loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)).sum())
+        model = "" if self.genotype_model == "multiplicative" else f", {self.genotype_model} model"
+        return {
+            "method": self.method + model,
+            "variants tested": f"{tested:,} of {len(self.table):,}",
+            "lambda": f"{self.inflation:.3f}" if tested >= FEWEST_FOR_LAMBDA else "too few variants to judge",
+            "hits": f"{self.table['hit'].sum():,} at p < {hit_threshold(len(self.table)):.2g}, in "
+            f"{counted(len(self.loci), 'locus', 'loci')} ({significant:,} genome-wide significant)",
+        }
+
+    def preview(self) -> pd.DataFrame:
+        """The five best variants."""
+        return self.table.nlargest(5, "neg_log_10_p_value")[[*VARIANT_TYPES, *STATISTICS]]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The Manhattan plot, with the best loci named."""
+        from bayesmclr.plots.screen import manhattan
+
+        return manhattan(self.table, hit_threshold(len(self.table)), GENOME_WIDE, self.loci.index[:8], ax)
+
+    def plot_qq(self, ax: "Axes | None" = None) -> "Axes":
+        """The Q-Q plot of p-values, with a pointwise 95% band."""
+        from bayesmclr.plots.screen import quantile_quantile
+
+        judged = self.table["z"].count() >= FEWEST_FOR_LAMBDA
+        label = (
+            f"{self.method}, \N{GREEK SMALL LETTER LAMDA} = {self.inflation:.3f}" if judged else self.method
+        )
+        return quantile_quantile({label: self.table["neg_log_10_p_value"].to_numpy()}, ax)
