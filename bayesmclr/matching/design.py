@@ -28,12 +28,15 @@ class Design:
         Affected people who may share one control.
     size_cost
         The distance that one person of effective sample size is worth.
+    exhaustive
+        Match as many people as the restrictions allow, however much worse that makes the other matches.
     """
 
     min_controls: int = 1
     max_controls: int = UNLIMITED
     max_cases: int = UNLIMITED
     size_cost: float = 0.0
+    exhaustive: bool = True
 
     @property
     def restricted(self) -> bool:
@@ -159,14 +162,16 @@ def _sides(linker: Linker, design: Design, left: _Nodes, right: _Nodes) -> tuple
         costs[:, 0] = np.where(rewards > 0, -rewards, costs[:, 0])
         return Side(nodes.people, nodes.crowds, widths, costs)
 
+    # Enough to join a partner within reach, but not to move a long chain of others to make room.
+    modest = linker.steps(longest + design.size_cost) + 4
     if not design.restricted:
         for_probands, for_cases, for_controls = 0 * reward, reward, reward
-    elif not design.size_cost:
+    elif design.exhaustive:
         for_probands, for_cases, for_controls = reward, 2 * reward, reward
+    elif design.max_cases == 1:
+        for_probands, for_cases, for_controls = modest // 4, modest // 2, modest
     else:
-        # A control joins any stratum within reach that has room, but no chain of others moves to make it.
-        for_controls = linker.steps(longest + design.size_cost) + 4
-        for_probands, for_cases = reward * (design.min_controls > 1), 2 * reward
+        for_probands, for_cases, for_controls = 0 * reward, reward, modest
     return (
         side(left, design.min_controls, design.max_controls, np.where(left.kinds, for_probands, for_cases)),
         side(right, 1, design.max_cases, np.full(len(right.people), for_controls)),

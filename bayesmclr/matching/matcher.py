@@ -70,7 +70,8 @@ def match(
     caliper
         The longest distance from an affected person to a control of the stratum. ``auto`` is the larger
         of 0.2 times the root of the map's total variance, and the 95th percentile of the distances
-        between nearest neighbours. None sets no limit.
+        between nearest neighbours. None sets no limit. Where controls are limited, a number or None
+        matches as many people as possible; ``auto`` does not spoil many matches to make one more.
     design
         ``full`` uses everyone who has a counterpart within the caliper. ``pair`` gives each affected
         person exactly `controls_per_case` controls.
@@ -133,7 +134,7 @@ def match(
             space = MapSpace(coordinates[pool], threads)
         pairs = int(min(roles[0].sum(), (~roles[0]).sum()))
         reach, cost = scales(space, caliper, size_cost, pairs)
-        shape = replace(shape, size_cost=cost if design == "full" else 0.0)
+        shape = replace(shape, size_cost=cost if design == "full" else 0.0, exhaustive=caliper != "auto")
         step = shape.step(max(min(reach, space.diameter), space.diameter / 2**20) or 1.0, pairs, len(pool))
         linker = Linker(space, reach, step, solver, len(pool))
         found = _link_groups(linker, shape, groups[pool], *roles, cases_first)

@@ -106,6 +106,13 @@ def test_cases_first_leaves_probands_only_what_the_cases_cannot_take():
     assert sets(match(*study, caliper=None, cases_first=True, max_controls=2)) == ["a0 c0", "a1 c1 c2"]
 
 
+def test_the_automatic_caliper_does_not_spoil_many_pairs_to_make_one_more():
+    study = line(np.arange(20.0), np.arange(20.0) + 1)
+    automatic = match(*study, design="pair")
+    assert (len(automatic.table), automatic.total_distance) == (38, 0)
+    assert len(match(*study, design="pair", caliper=automatic.caliper).table) == 40
+
+
 def test_closest_controls_trims_each_stratum():
     result = match(*line([0, 10], [3, 1, 2, 11]), caliper=None, closest_controls=2)
     assert (sets(result), reasons(result)) == (["a0 c1 c2", "a1 c3"], {"c0": "surplus control"})
