@@ -31,10 +31,19 @@ def read_covariates(source: TableSource, samples: pd.DataFrame) -> pd.DataFrame:
     for name, text in table.values.items():
         numbers = parse_numbers(text.mask(text == "-9", "NA"), table.name, required=False)
         if numbers is None:
-            columns[name] = without_missing(text).mask(text == "-9")
+            columns[name] = _one_spelling(without_missing(text).mask(text == "-9"))
         else:
             columns[name] = without_minus_nine(numbers.mask(text == "-9", -9))
     return table.of_people(pd.DataFrame(columns), samples)
+
+
+def _one_spelling(labels: pd.Series) -> pd.Series:
+    """``Oslo`` and ``OSLO`` become the commoner of the two. Short codes such as ``Aa`` and ``aa`` stay apart."""
+    spellings = (
+        labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index.to_series()
+    )
+    folded = spellings.str.normalize("NFKC").str.casefold().where(spellings.str.len() > 2, spellings)
+    return labels if folded.is_unique else labels.map(spellings.groupby(folded).transform("first"))
 
 
 def read_strata(source: TableSource, samples: pd.DataFrame) -> pd.Series:
@@ -77,6 +86,7 @@ def read_coordinates(source: TableSource, samples: pd.DataFrame) -> pd.DataFrame
     cluster = next((name for name in table.values if plain(name) == "cluster"), None)
     others = [name for name in table.values if name != cluster]
     axes = [name for name in others if re.fullmatch(r"(ev|pc|c|dim|eigenvector)\d+(avg)?", plain(name))]
+    axes.sort(key=lambda name: int(re.sub(r"\D", "", name)))
     if not others:
         raise InputError(f"{table.name} has no coordinates. Add columns EV1, EV2 and so on.")
     numbers = [parse_numbers(table.values[name], table.name) for name in axes or others]

@@ -26,7 +26,7 @@ def pack_counts(counts: Bytes) -> Bytes:
 
 
 @njit(nogil=True, cache=True)
-def encode_alleles(alleles: Ints, ploidy: int, phased: Array, counted: int) -> tuple[Bytes, bool, bool]:
+def encode_alleles(alleles: Ints, ploidy: int, phased: Array, counted: int) -> tuple[Bytes, bool, bool, int]:
     """Count allele number `counted` in calls of shape (people, at least `ploidy`); negative is missing.
 
     Returns
@@ -36,15 +36,19 @@ def encode_alleles(alleles: Ints, ploidy: int, phased: Array, counted: int) -> t
         haploid call. Half calls and polyploid calls are missing from the first.
     any_phased, any_lone
         Whether the second and the third row are worth keeping.
+    highest
+        The highest allele number met.
     """
     people = len(alleles)
     counts = np.full((3, (people + 3) // 4 * 4), _UNKNOWN, np.uint8)
     any_phased = any_lone = False
+    highest = 0
     for person in range(people):
         first = alleles[person, 0]
         second = alleles[person, 1] if ploidy > 1 else NO_ALLELE
         if ploidy > 2 and alleles[person, 2] != NO_ALLELE:
             continue
+        highest = max(highest, first, second)
         one, two = np.uint8(first == counted), np.uint8(second == counted)
         if first >= 0 and second >= 0:
             has_phase = phased[person] != 0
@@ -56,7 +60,7 @@ def encode_alleles(alleles: Ints, ploidy: int, phased: Array, counted: int) -> t
             counts[2, person] = 2 * (one + two)
             if second == NO_ALLELE:
                 counts[0, person], counts[1, person] = 2 * one, one
-    return pack_counts(counts), any_phased, any_lone
+    return pack_counts(counts), any_phased, any_lone, highest
 
 
 @njit(nogil=True, cache=True)

@@ -164,7 +164,8 @@ def _find_rows(ids: pd.DataFrame, samples: pd.DataFrame) -> Ints:
     if "source" in samples and samples["FID"].str.contains(":", regex=False).any():
         marks = zip(samples["FID"].tolist(), samples["source"].tolist(), strict=True)
         samples = samples.assign(FID=[fid.removeprefix(f"{source}:") for fid, source in marks])
-        rows = np.where(rows >= 0, rows, first_positions(samples["FID"] + "\t" + iid, keys))
+        as_read = first_positions(samples["FID"] + "\t" + iid, keys)
+        rows = np.where((rows >= 0) | np.isin(as_read, rows), rows, as_read)
     free = ids[~keys.isin(keys.iloc[rows[rows >= 0]])].reindex(ids.index)
     familyless = has_no_family(samples)
     # PLINK names the samples of a VCF FID_IID.

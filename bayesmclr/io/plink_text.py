@@ -87,6 +87,6 @@ def _line_blocks(path: Path) -> Iterator[tuple[int, pa.Array]]:
     first_line = 1
     with open_text(path) as stream:
         while text := stream.read(2**22) + stream.readline():
-            lines = split_lines(text)
+            lines = split_lines(text.replace('"', ""))  # R quotes text by default
             yield first_line, lines
             first_line += len(lines) - 1

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,7 @@ def read_grid(source: TableSource) -> Grid:
     try:
         separator = _separator(filled[:LINES_EXAMINED].to_pylist())
         if '"' in text:
-            rows = pa.array([_split(line, separator) for line in lines.to_pylist()], pa.list_(pa.string()))
+            rows = pa.array(_quoted_rows(lines.to_pylist(), separator), pa.list_(pa.string()))
         else:
             rows = split_words(lines) if separator == " " else pc.split_pattern(lines, separator)
     except csv.Error as error:
@@ -78,9 +79,20 @@ def read_grid(source: TableSource) -> Grid:
     return _grid(path.name, rows, gaps_show=separator != " ")
 
 
-def _split(line: str, separator: str) -> list[str]:
-    line = " ".join(line.split()) if separator == " " else line
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+def _reader(lines: list[str], separator: str) -> Any:
+    tidy = (" ".join(line.split()) if separator == " " else line for line in lines)
+    return csv.reader(tidy, delimiter=separator, skipinitialspace=True)
+
+
+def _quoted_rows(lines: list[str], separator: str) -> list[list[str]]:
+    """A row for each line. A quoted cell may run over several, which leaves the later ones empty."""
+    rows: list[list[str]] = []
+    reader = _reader([*lines, ""], separator)
+    for row in reader:
+        if reader.line_num > len(lines) > len(rows):
+            raise csv.Error(f"the quote on line {len(rows) + 1:,} is never closed")
+        rows += [row] + [[]] * (reader.line_num - len(rows) - 1)
+    return rows
 
 
 def _names_ids(row: list[str]) -> bool:
@@ -108,7 +120,7 @@ def _separator(lines: list[str]) -> str:
     """The separator that gives a header and the most even rows. Ties go by the order of `SEPARATORS`."""
 
     def merit(separator: str) -> tuple[bool, bool, float]:
-        rows = [_split(line, separator) for line in lines]
+        rows = [next(_reader([line], separator), []) for line in lines]
         header = _header_row(rows)
         body = rows[header or 0 :]
         width = _usual_width(body)
@@ -165,8 +177,10 @@ def _workbook_rows(path: Path) -> pa.Array:
     try:
         with CalamineWorkbook.from_path(path) as book:
             for title in book.sheet_names:
-                sheet = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-                rows = [[_cell_text(value) for value in row] for row in sheet]
+                sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+                rows = [
+                    [_cell_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)
+                ]
                 if _header_row(rows[:LINES_EXAMINED]) is not None:
                     chosen = rows
                     break

@@ -31,7 +31,7 @@ BUILDS = {
 }
 NOT_HUMAN = "other"
 _NAMES = {"X": "X", "Y": "Y", "XY": "XY", "PAR1": "XY", "PAR2": "XY", "M": "MT", "MT": "MT"}
-_UNPLACED = ("", ".", "NA", "-9", "UN")
+_UNPLACED = ("", ".", "NA", "N/A", "NAN", "-9", "UN")
 _HUMAN_NUMBERS = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
 
 
@@ -52,7 +52,7 @@ def parse_positions(text: pa.Array | pa.ChunkedArray, path: Path) -> Ints:
 def chromosome_name(spelling: str) -> str:
     """``chr06`` and ``NC_000006.12`` are ``6``, ``PAR1`` is ``XY``, and other contigs keep their names."""
     bare = re.sub(r"^CHR(?:OM(?:OSOME)?)?_?", "", spelling.upper())
-    if number := re.fullmatch(r"([0-9]+)|NC_0000([01][0-9]|2[0-4])\.[0-9]+", bare):
+    if number := re.fullmatch(r"([0-9]+)(?:\.0)?|NC_0000([01][0-9]|2[0-4])\.[0-9]+", bare):
         return str(int(number[1] or number[2]))
     return "0" if bare in _UNPLACED else _NAMES.get(bare, spelling)
 

@@ -78,7 +78,14 @@ def _write_record(record: Any, writer: RowWriter) -> None:
     alleles = record.genotype.array() if "GT" in fields else np.full((writer.people, 2), -1, np.int16)
     dosages = _dosages(record, fields, len(alts))
     for number, alt in enumerate(alts, 1):
-        rows, any_phased, any_lone = encode_alleles(alleles, alleles.shape[1] - 1, alleles[:, -1], number)
+        rows, any_phased, any_lone, highest = encode_alleles(
+            alleles, alleles.shape[1] - 1, alleles[:, -1], number
+        )
+        if highest > len(alts):
+            raise InputError(
+                f"{writer.name}: a call at {record.CHROM}:{record.POS} has allele {highest}, but ALT lists "
+                f"{len(alts)}. Correct the record."
+            )
         calls, steps = rows[0], None
         if dosages is not None:
             dosage = np.ascontiguousarray(dosages[:, number - 1])
@@ -108,6 +115,7 @@ def _dosages(record: Any, fields: list[str], alts: int) -> Floats | None:
         # Before VCF 4.3, GP could be on the Phred scale.
         if chances.shape[1] in (2, 3) and (total < 1.05).all():
             copies = np.nan_to_num(chances) @ np.arange(chances.shape[1], dtype=np.float32)
+            copies[np.isnan(chances[:, -1]) | (chances.shape[1] == 2)] *= 2  # haploid
             return copies[:, None] / np.where(total > 0.5, total, np.float32(np.nan))
     return None
 

@@ -15,6 +15,7 @@ from bayesmclr.genotypes import Genotypes
 from bayesmclr.io.concatenation import concatenate, label_count, same_people, share_variants
 from bayesmclr.io.people import first_positions
 from bayesmclr.io.variants import has_made_id, unique_ids
+from bayesmclr.kinship.bits import GenotypeCounter
 from bayesmclr.parallel import map_blocks
 from bayesmclr.pedigree import person_index
 from bayesmclr.qc.alleles import (
@@ -171,14 +172,12 @@ def _pooled_people(cohorts: list[Cohort]) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _frequencies(genotypes: Genotypes, threads: int | None, rows: Ints) -> Floats:
+    counter = GenotypeCounter(genotypes, np.zeros(genotypes.shape[1], int), 1)
+
     def frequency(block: Ints) -> Floats:
-        packed = genotypes.packed(block)
-        low, high = ~packed & 0x55, ~packed >> 1 & 0x55
-        carriers, homozygotes, missing = (
-            np.bitwise_count(bits).sum(axis=1, dtype=np.int64) for bits in (low, low & high, high & ~low)
-        )
-        called = 4 * packed.shape[1] - missing
-        return (carriers + homozygotes) / np.where(called > 0, 2 * called, np.nan)
+        counts = counter(genotypes.raw_packed(block))[:, 0]
+        called = counts.sum(axis=1)
+        return counts @ [0, 1, 2] / np.where(called > 0, 2 * called, np.nan)
 
     return np.concatenate([*map_blocks(frequency, genotypes.blocks(rows), threads=threads, label="Merging")])
 
@@ -262,11 +261,12 @@ def _unshared(
 def _account(lead: Cohort, other: Cohort, alignment: Alignment) -> list[str]:
     counts, ours, theirs = alignment.fate.value_counts(), _name(lead), _name(other)
     matched = ", ".join(f"{counts[fate]:,} {fate}" for fate in FATES[:4])
+    kept, extra = int((alignment.rows >= 0).sum()), (alignment.other_fate == ABSENT).sum()
     notes = [
-        f"{theirs} against {ours}: {counted(int((alignment.rows >= 0).sum()), 'variant')} matched ({matched}). "
-        f"Dropped: {counts[MISMATCHED]:,} with different alleles, {counts[AMBIGUOUS]:,} A/T or C/G of ambiguous "
-        f"strand, {counts[REPEATED]:,} duplicates, {counts[ABSENT]:,} only in {ours} and "
-        f"{(alignment.other_fate == ABSENT).sum():,} only in {theirs}."
+        f"{theirs} against {ours}: {counted(kept, 'variant')} matched ({matched}). Dropped: "
+        f"{counts[MISMATCHED]:,} with different alleles, {counts[AMBIGUOUS]:,} A/T or C/G of ambiguous "
+        f"strand, {counts[REPEATED]:,} duplicates, {counts[ABSENT]:,} only in {ours} and {extra:,} only "
+        f"in {theirs}."
     ]
     if alignment.two_builds:
         notes.append(

@@ -1,0 +1,64 @@
+"""Reading every genotype of a file, against a bare loop over the library that parses it."""
+
+import sys
+
+from tests.benchmarks.harness import Row, simulated_bed, timed, timed_plink2, timed_python
+
+SIZES = {"small": (1_000, 10_000), "large": (10_000, 50_000)}
+
+OURS = """
+genotypes = bm.read({path!r}).genotypes
+for block in genotypes.blocks(cells=2**22):
+    genotypes.calls(block)
+"""
+BED_READER = """
+import numpy as np
+from bed_reader import open_bed
+with open_bed({path!r}) as bed:
+    bed.iid, bed.sid
+    for start in range(0, bed.sid_count, 1000):
+        bed.read(np.s_[:, start : start + 1000], dtype="int8")
+"""
+CYVCF2 = """
+from cyvcf2 import VCF
+for record in VCF({path!r}, gts012=True, strict_gt=True):
+    record.ID, record.CHROM, record.POS, record.REF, record.ALT, record.gt_types.copy()
+"""
+PGENLIB = """
+import numpy as np, pgenlib
+pvar = pgenlib.PvarReader({path!r}.replace(".pgen", ".pvar").encode())
+reader = pgenlib.PgenReader({path!r}.encode(), pvar=pvar)
+block = np.empty((1000, reader.get_raw_sample_ct()), np.int8)
+for start in range(0, reader.get_variant_ct(), 1000):
+    reader.read_range(start, start + 1000, block)
+"""
+BGEN = """
+from bgen import BgenReader
+for variant in BgenReader({path!r}):
+    variant.rsid, variant.chrom, variant.pos, variant.alleles, variant.alt_dosage
+"""
+FORMATS = {
+    "bed": ("bed-reader", BED_READER, []),
+    "pgen": ("pgenlib", PGENLIB, ["--make-pgen"]),
+    "vcf.gz": ("cyvcf2", CYVCF2, ["--export", "vcf", "bgz"]),
+    "bcf": ("cyvcf2", CYVCF2, ["--export", "bcf"]),
+    "bgen": ("bgen", BGEN, ["--export", "bgen-1.2", "bits=8"]),
+}
+
+
+def run(folder, seed):
+    start_up = timed_python("bm.read", repeats=2)
+    for size, (people, variants) in SIZES.items():
+        prefix = folder / f"readers_{size}"
+        simulated_bed(prefix, trios=0, cases=people // 2, controls=people // 2, variants=variants, seed=seed)
+        for ending, (library, bare, export) in FORMATS.items():
+            if export:
+                timed_plink2("--bfile", prefix, *export, "--out", prefix)
+            path, repeats = f"{prefix}.{ending}", 2 if size == "small" or not export else 1
+            # A .bed is opened in place, so only decoding it compares. Reading any other file converts all of it.
+            ours = timed_python(f"bm.read({path!r})" if export else OURS.format(path=path), repeats=repeats)
+            theirs = timed([sys.executable, "-c", bare.format(path=path)], repeats=repeats)
+            remark = f"{start_up.seconds:.1f} s of ours is importing pandas and numba"
+            yield Row(
+                f"Read .{ending}, {people:,} people x {variants:,} variants", ours, library, theirs, remark
+            )
