@@ -14,7 +14,7 @@ from numba import njit
 
 from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.assoc.estimates import Regressions
-from bayesmclr.strata.design import COMPLEMENT, CONTROL, PROBAND, SIBSHIP, Design, as_floats, by_inheritance
+from bayesmclr.strata.design import COMPLEMENT, CONTROL, PROBAND, Design, as_floats, by_inheritance
 from bayesmclr.strata.likelihood import ABSENT_BELOW, as_weights, evaluate
 from bayesmclr.strata.terms import Terms
 
@@ -42,30 +42,34 @@ class Adjustment:
 
     @classmethod
     def fit(
-        cls, design: Design, covariates: pd.DataFrame | None, condition: Sequence[int] | Ints = ()
+        cls,
+        design: Design,
+        covariates: pd.DataFrame | None,
+        condition: Sequence[int] | Ints = (),
+        terms: Terms | None = None,
     ) -> "Adjustment | None":
         """Fit `covariates` (see `covariate_matrix`) and the variants at the positions `condition`.
 
-        Returns None if nothing varies within a set. Conditioning needs a design for `several_variants`.
+        `terms` are the design's main ones by default. Returns None if nothing varies within a set.
+        Conditioning needs a design for `several_variants`.
         """
-        personal = (
-            np.empty((len(design.person), 0)) if covariates is None else covariates.to_numpy()[design.person]
-        )
+        terms = design.terms if terms is None else terms
+        table = np.empty((len(design.cohort.samples), 0)) if covariates is None else covariates.to_numpy()
+        personal = table[design.person]
         # Within a family alone, a covariate is constant, known or not.
-        compared = np.bincount(design.terms.member_of, design.kind[design.terms.rows] <= CONTROL) > 0
-        personal[design.terms.rows[~compared[design.terms.member_of]]] = 0
-        personal[design.kind == SIBSHIP] = 0
-        columns = _orthonormal(
-            np.hstack([personal, *_variant_columns(design, np.array(condition, int))]), design.terms
-        )
+        compared = np.bincount(terms.member_of, design.kind[terms.rows] <= CONTROL) > 0
+        personal[terms.rows[~compared[terms.member_of]]] = 0
+        columns = np.hstack([personal, *_variant_columns(design, np.array(condition, int))])
+        columns = _orthonormal(columns, terms)
         if not columns.shape[1]:
             return None
-        offset = _balance_trios(design, columns) if personal.size else np.zeros(len(columns))
-        coefficients = _fit(design.terms, columns, offset)
+        balance = personal.size and terms is design.terms
+        offset = _balance_trios(design, columns) if balance else np.zeros(len(columns))
+        coefficients = _fit(terms, columns, offset)
         predictor = np.nan_to_num(columns) @ coefficients + offset
-        return cls(columns, coefficients, offset, _projection(design.terms, columns, predictor))
+        return cls(columns, coefficients, offset, _projection(terms, columns, predictor))
 
-    @property
+    @cached_property
     def predictor(self) -> Floats:
         """Each row's fitted log weight."""
         return np.nan_to_num(self.columns) @ self.coefficients + self.offset

@@ -25,8 +25,8 @@ def covariate_matrix(cohort: Cohort, *sources: PathLike | pd.DataFrame | None) -
             continue
         if (levels := column.nunique()) > MOST_COLUMNS:
             raise InputError(
-                f"Covariate {name!r} is text with {levels:,} different values, and the limit is {MOST_COLUMNS} "
-                "columns. If it is an ID or a remark, remove it from the covariates."
+                f"Covariate {name!r} is text with {levels:,} different values, and the limit is "
+                f"{MOST_COLUMNS} columns. If it is an ID or a remark, remove it from the covariates."
             )
         indicators = pd.get_dummies(
             column, prefix=str(name), prefix_sep="=", drop_first=levels > 1, dtype=float

@@ -19,11 +19,17 @@ from bayesmclr.errors import InputError
 from bayesmclr.parallel import map_blocks, split
 from bayesmclr.results import counted
 from bayesmclr.strata import Strata
-from bayesmclr.strata.design import CASE, CONTROL, PROBAND, SIBSHIP, Design, by_inheritance
+from bayesmclr.strata.design import CASE, CONTROL, PROBAND, SIBSHIP, Coding, Design, by_inheritance
 from bayesmclr.strata.likelihood import as_weights, evaluate
 
 type GenotypeModel = Literal["multiplicative", "dominant", "recessive", "general"]
 
+CODINGS: dict[GenotypeModel, list[Coding]] = {
+    "multiplicative": ["multiplicative"],
+    "dominant": ["dominant"],
+    "recessive": ["recessive"],
+    "general": ["multiplicative", "heterozygous"],
+}
 # About 4.6% of null variants need a saddlepoint, and so one block's just fill a tile.
 BLOCK = 4864
 
@@ -66,17 +72,19 @@ def matched_screen(
         if classical and not reconstruct_parents:
             independent = replace(design.terms, cluster=np.zeros_like(design.terms.cluster))
             design = replace(design, terms=independent, family_terms=independent)
-        adjustment = Adjustment.fit(design, covariates, conditioning)
-        if not jobs:
-            notes += _check(design, adjustment, batch_check)
-        coding = "multiplicative" if genotype_model == "general" else genotype_model
-        mclr = Mclr(
-            ScoreTest(design, adjustment, coding, conditioned=bool(condition)),
-            general=genotype_model == "general",
-            guarded=p_values == "saddlepoint" and not classical,
-            batch_check=batch_check,
-            hit_log_p=np.log(hit_threshold(len(cohort.variants))),
+        pooled, family, batch = (
+            [ScoreTest(design, terms, adjustment, coding, inflation) for coding in CODINGS[genotype_model]]
+            for terms, inflation in (
+                (design.terms, 1),
+                (design.family_terms, 1),
+                (design.batch_terms, design.batch_inflation),
+            )
+            for adjustment in [Adjustment.fit(design, covariates, conditioning, terms)]
         )
+        if not jobs:
+            notes += _check(design, pooled[0].adjustment, batch_check)
+        guarded = p_values == "saddlepoint" and not classical
+        mclr = Mclr(pooled, family, batch, guarded, batch_check, np.log(hit_threshold(len(cohort.variants))))
         jobs += [(mclr, block) for block in split(variants, BLOCK)]
 
     probands = cohort.positions(strata.table[strata.table["role"] == "proband"])
@@ -101,8 +109,9 @@ def matched_screen(
         del columns["transmitted"], columns["untransmitted"]
     if failures := int(np.count_nonzero(columns["flag"] & 1)):
         notes.append(
-            f"{counted(failures, 'variant')} failed the batch check, where chance alone would fail "
-            f"{np.isfinite(columns['batch_z']).sum() / 1000:,.1f}. Their p-values are no smaller than the trios' alone."
+            f"{counted(failures, 'variant')} failed the batch check, where chance would fail "
+            f"{np.isfinite(columns['batch_z']).sum() / 1000:,.1f}. "
+            "Their p-values are no smaller than the trios' alone."
         )
     names = [
         ",".join(flag for bit, flag in enumerate(FLAGS) if code >> bit & 1) for code in range(2 ** len(FLAGS))
@@ -139,8 +148,8 @@ def _check(design: Design, adjustment: Adjustment | None, batch_check: bool) -> 
         kept = evaluate(terms, probe, weights).information.sum() / evaluate(terms, probe).information.sum()
         if kept < 1e-3 and PROBAND not in kinds:
             raise InputError(
-                "The covariates tell cases from controls perfectly, so no variant can be tested. Remove any that "
-                "stands for affection status, such as the source cohort."
+                "The covariates tell cases from controls perfectly, so no variant can be tested. "
+                "Remove any that stands for affection status, such as the source cohort."
             )
         if kept < 0.5:
             notes.append(

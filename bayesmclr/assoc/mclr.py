@@ -1,13 +1,15 @@
 """Matched conditional logistic regression: from scores to the columns of a screen."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri_exp
 
 from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.assoc.estimates import Regressions, estimate
 from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p
-from bayesmclr.assoc.score import Comparison, Scores, ScoreTest
+from bayesmclr.assoc.score import Scores, ScoreTest
 from bayesmclr.parallel import split
 from bayesmclr.strata.design import Coding, as_floats
 from bayesmclr.strata.tiles import LANES
@@ -20,7 +22,7 @@ RARE = 0.05
 ONE_STEP_UP_TO = 0.25
 """Beyond this |beta|, one Newton step from zero can be more than a tenth off."""
 FLAGS = ("batch", "mendel_errors", "undertransmitted", "separation")
-FIT_COLUMNS = ("beta_lower", "beta_upper", "neg_log_10_lrt_p_value")
+FITTED = ("beta", "standard_error", "beta_lower", "beta_upper", "neg_log_10_lrt_p_value")
 GENERAL_COLUMNS = ("beta_heterozygote", "se_heterozygote", "beta_homozygote", "se_homozygote")
 
 
@@ -30,150 +32,149 @@ class Mclr:
 
     Attributes
     ----------
-    general
-        Add the departure from `test` as a second degree of freedom.
+    pooled, family, batch
+        The tests on all the data, on transmissions alone, and of untransmitted alleles against controls.
+        Each has one part for each parameter: the general model adds a test of dominance.
     guarded
         Use saddlepoint tails and allow for Mendel errors. Otherwise p is the normal tail of z.
     hit_log_p
         The natural log of the p-value below which a variant is a hit.
     """
 
-    test: ScoreTest
-    general: bool
+    pooled: list[ScoreTest]
+    family: list[ScoreTest]
+    batch: list[ScoreTest]
     guarded: bool
     batch_check: bool
     hit_log_p: float
 
     def __call__(self, variants: Ints) -> Columns:
         """Screen a block of variants."""
-        frequency, scores = self.test.scores(variants)
-        tests = [(self.test, scores)]
-        if self.general:
-            dominance = replace(self.test, coding="heterozygous")
-            tests.append((dominance, dominance.scores(variants)[1]))
-        pooled, family = scores["all"], scores["family"]
-        failed = self.batch_check & np.any(
-            [np.abs(found["batch"].z) > BATCH_LIMIT for _, found in tests], axis=0
-        )
-        log_p = self._log_p(variants, tests, "all")
+        frequency, (pooled, family, batch) = self._scores(variants)
+        failed = self.batch_check & np.any([np.abs(part.z) > BATCH_LIMIT for part in batch], axis=0)
+        log_p = self._log_p(variants, self.pooled, pooled)
         # With no informative parent, nothing supports a variant that failed the check.
-        family_log_p = np.nan_to_num(self._log_p(variants, tests, "family", failed))
+        family_log_p = np.nan_to_num(self._log_p(variants, self.family, family, failed))
         overruled = failed & (family_log_p > log_p)
         log_p = np.where(overruled, family_log_p, log_p)
-        hit = log_p < self.hit_log_p
-
+        z, hit, heterozygous_parents = (
+            pooled[0].z,
+            log_p < self.hit_log_p,
+            4 * np.nan_to_num(family[0].information),
+        )
         columns = {
             "effect_allele_frequency": frequency,
-            "z": pooled.z,
+            "z": z,
             "neg_log_10_p_value": np.abs(log_p) / np.log(10),
             "hit": hit,
-            "family_z": family.z,
-            "batch_z": scores["batch"].z,
-            "transmitted": np.rint(2 * np.nan_to_num(family.information) + family.score).astype(np.int32),
-            "untransmitted": np.rint(2 * np.nan_to_num(family.information) - family.score).astype(np.int32),
+            "family_z": family[0].z,
+            "batch_z": batch[0].z,
+            "transmitted": np.rint(heterozygous_parents / 2 + family[0].score).astype(np.int32),
+            "untransmitted": np.rint(heterozygous_parents / 2 - family[0].score).astype(np.int32),
         }
-        if self.general:
-            columns["dominance_z"] = tests[1][1]["all"].z
-        fitted = ("beta", "standard_error", *FIT_COLUMNS, *(GENERAL_COLUMNS if self.general else ()))
-        columns |= {name: np.full(len(variants), np.nan) for name in fitted}
-        from_family = overruled & (np.abs(pooled.z) > NORMAL_UP_TO)
-        separated = self._estimate(variants, "all", pooled, ~from_family, columns)
-        separated |= self._estimate(variants, "family", family, from_family, columns)
+        general = len(pooled) > 1
+        if general:
+            columns["dominance_z"] = pooled[1].z
+        columns |= {name: np.full(len(variants), np.nan) for name in FITTED + GENERAL_COLUMNS * general}
+        separated = np.zeros(len(variants), bool)
+        from_family = overruled & (np.abs(z) > NORMAL_UP_TO)
+        for tests, scores, where in ((self.pooled, pooled, ~from_family), (self.family, family, from_family)):
+            separated |= _fill_estimates(tests[0], scores[0], variants, where, columns)
+            if general:
+                separated |= _fill_general(
+                    tests[0], variants, where & hit & np.isfinite(scores[1].z), columns
+                )
 
         minor = np.where(frequency < 0.5, 1, -1)
-        undertransmitted = (
-            hit & (np.minimum(frequency, 1 - frequency) < RARE) & (minor * family.z < -NORMAL_UP_TO)
-        )
-        errors = self.guarded & pooled.explained_by_errors & (np.abs(pooled.z) > NORMAL_UP_TO)
-        columns["flag"] = np.packbits(
-            [failed, errors, undertransmitted, separated], axis=0, bitorder="little"
-        )[0]
-        return columns
+        rare = np.minimum(frequency, 1 - frequency) < RARE
+        undertransmitted = hit & rare & (minor * family[0].z < -NORMAL_UP_TO)
+        errors = self.guarded & pooled[0].explained_by_errors & (np.abs(z) > NORMAL_UP_TO)
+        flags = [failed, errors, undertransmitted, separated]
+        return columns | {"flag": np.packbits(flags, axis=0, bitorder="little")[0]}
+
+    def _scores(self, variants: Ints) -> tuple[Floats, list[list[Scores]]]:
+        """The effect allele's frequency and every test's scores, in one pass over the genotypes."""
+        design, groups = self.pooled[0].design, (self.pooled, self.family, self.batch)
+        frequencies = []
+        sums: dict[ScoreTest, list[Floats]] = {test: [] for group in groups for test in group}
+        for lanes in split(variants, LANES):
+            tile = design.tile(lanes)
+            frequencies.append(design.frequency(tile.values))
+            for test, found in sums.items():
+                found.append(test.sums(tile))
+        return np.concatenate(frequencies), [[Scores.of(sums[test]) for test in group] for group in groups]
 
     def _log_p(
-        self,
-        variants: Ints,
-        tests: list[tuple[ScoreTest, dict[Comparison, Scores]]],
-        comparison: Comparison,
-        where: Bools | bool = True,
+        self, variants: Ints, tests: list[ScoreTest], scores: list[Scores], where: Bools | bool = True
     ) -> Floats:
         parts = [
-            test.log_p(variants, comparison, scores[comparison], where)
-            if self.guarded
-            else normal_log_p(scores[comparison].z)
-            for test, scores in tests
+            test.log_p(variants, found, where) if self.guarded else normal_log_p(found.z)
+            for test, found in zip(tests, scores, strict=True)
         ]
         if len(parts) == 1:
             return parts[0]
-        from scipy.special import ndtri_exp
-
         # Each part's calibrated tail becomes a normal deviate; their squares add to a chi-square on 2 df.
         both = -sum(ndtri_exp(part - np.log(2)) ** 2 for part in parts) / 2
         return np.where(np.isnan(parts[1]), parts[0], both)
 
-    def _estimate(
-        self, variants: Ints, comparison: Comparison, scores: Scores, where: Bools, columns: Columns
-    ) -> Bools:
-        """Fill in the estimates at `where`, as exactly as each variant needs. Returns where data are separated."""
-        one_step, hit = scores.score / scores.information, columns["hit"]
-        columns["beta"][where] = one_step[where]
-        columns["standard_error"][where] = (np.sqrt(scores.variance) / scores.information)[where]
-        separated = np.zeros(len(variants), bool)
-        start = np.clip(one_step, -2, 2)[:, None]
-        for lanes in split(np.flatnonzero(where & ~hit & (np.abs(one_step) > ONE_STEP_UP_TO)), LANES):
-            # Covariates move with the variant along their regression on it, so one coefficient is enough.
-            values, offsets = self.test.arrays(self.test.design.tile(variants[lanes]), comparison, {})
-            offsets = np.zeros((len(values), 1), np.float32) if offsets is None else offsets
-            regressions = Regressions(
-                self.test.terms(comparison), as_floats(values)[..., None], offsets, exact_up_to=8
-            )
-            found = estimate(regressions, start[lanes], profile=False, tolerance=1e-3)
-            columns["beta"][lanes], columns["standard_error"][lanes] = (
-                found.beta[:, 0],
-                found.standard_error[:, 0],
-            )
-            separated[lanes] = found.separated
 
-        nuisance = self.test.adjustment.columns.shape[1] if self.test.adjustment else 0
-        for lanes in split(
-            np.flatnonzero(where & hit), max(1, 2 * LANES // ((nuisance + 1) * (nuisance + 2)))
-        ):
-            regressions, initial = self._full_model(variants[lanes], comparison, [self.test.coding])
-            initial[:, :1] = start[lanes]
-            found = estimate(regressions, initial, profile=True)
-            columns["beta"][lanes], columns["standard_error"][lanes] = (
-                found.beta[:, 0],
-                found.standard_error[:, 0],
-            )
-            columns["beta_lower"][lanes], columns["beta_upper"][lanes] = found.lower, found.upper
-            log_p, separated[lanes] = normal_log_p(np.sqrt(found.likelihood_ratio)), found.separated
-            if self.general and len(both := lanes[np.isfinite(columns["dominance_z"][lanes])]):
-                found = estimate(
-                    *self._full_model(variants[both], comparison, ["heterozygous", "recessive"]), profile=True
-                )
-                pairs = np.stack([found.beta, found.standard_error], axis=2).reshape(-1, 4)
-                for name, values in zip(GENERAL_COLUMNS, pairs.T, strict=True):
-                    columns[name][both] = values
-                log_p[np.isin(lanes, both)] = -found.likelihood_ratio / 2
-                separated[both] |= found.separated
-            columns["neg_log_10_lrt_p_value"][lanes] = np.abs(log_p) / np.log(10)
-        return separated
-
-    def _full_model(
-        self, variants: Ints, comparison: Comparison, codings: list[Coding]
-    ) -> tuple[Regressions, Floats]:
-        """A regression for each variant on its `codings` and every covariate, and the null fit to start from."""
-        design, tile = self.test.design, self.test.design.tile(variants)
-        adjustment = self.test.adjustment if comparison == "all" or self.test.conditioned else None
-        predictors = [
-            as_floats(design.coded(tile.values, coding))[..., None].astype(float) for coding in codings
-        ]
-        offsets = np.zeros((len(tile.values), 1)) if tile.offsets is None else tile.offsets
-        start = np.zeros(len(codings))
-        if adjustment:
-            predictors.append(np.repeat(adjustment.columns[:, None], len(variants), axis=1))
-            offsets, start = offsets + adjustment.offset[:, None], np.r_[start, adjustment.coefficients]
-        regressions = Regressions(
-            self.test.terms(comparison), np.concatenate(predictors, axis=2), offsets, len(codings)
+def _fill_estimates(test: ScoreTest, scores: Scores, variants: Ints, where: Bools, columns: Columns) -> Bools:
+    """Estimate the effects at `where`, as exactly as each needs. Returns where the data are separated."""
+    beta, error, hit = columns["beta"], columns["standard_error"], columns["hit"]
+    beta[where] = (scores.score / scores.information)[where]
+    error[where] = (np.sqrt(scores.variance) / scores.information)[where]
+    separated = np.zeros(len(variants), bool)
+    start = np.clip(beta, -2, 2)[:, None]
+    for lanes in split(np.flatnonzero(where & ~hit & (np.abs(beta) > ONE_STEP_UP_TO)), LANES):
+        # Covariates move with the variant along their regression on it, so one coefficient is enough.
+        values, offsets = test.arrays(test.design.tile(variants[lanes]))
+        offsets = np.zeros((len(values), 1), np.float32) if offsets is None else offsets
+        regressions = Regressions(test.terms, as_floats(values)[..., None], offsets, exact_up_to=8)
+        found = estimate(regressions, start[lanes], profile=False, tolerance=1e-3)
+        beta[lanes], error[lanes], separated[lanes] = (
+            found.beta[:, 0],
+            found.standard_error[:, 0],
+            found.separated,
         )
-        return regressions, np.tile(start, (len(variants), 1))
+    for lanes, regressions, null in _full_models(test, variants, where & hit, [test.coding]):
+        found = estimate(regressions, np.hstack([start[lanes], null[:, 1:]]), profile=True)
+        beta[lanes], error[lanes], separated[lanes] = (
+            found.beta[:, 0],
+            found.standard_error[:, 0],
+            found.separated,
+        )
+        columns["beta_lower"][lanes], columns["beta_upper"][lanes] = found.lower, found.upper
+        columns["neg_log_10_lrt_p_value"][lanes] = -normal_log_p(np.sqrt(found.likelihood_ratio)) / np.log(10)
+    return separated
+
+
+def _fill_general(test: ScoreTest, variants: Ints, where: Bools, columns: Columns) -> Bools:
+    """Fit heterozygotes and homozygotes separately. Returns where the data are separated."""
+    separated = np.zeros(len(variants), bool)
+    for lanes, regressions, null in _full_models(test, variants, where, ["heterozygous", "recessive"]):
+        found = estimate(regressions, null, profile=True)
+        pairs = np.stack([found.beta, found.standard_error], axis=2).reshape(-1, 4)
+        for name, values in zip(GENERAL_COLUMNS, pairs.T, strict=True):
+            columns[name][lanes] = values
+        columns["neg_log_10_lrt_p_value"][lanes] = found.likelihood_ratio / 2 / np.log(10)
+        separated[lanes] = found.separated
+    return separated
+
+
+def _full_models(
+    test: ScoreTest, variants: Ints, where: Bools, codings: list[Coding]
+) -> Iterator[tuple[Ints, Regressions, Floats]]:
+    """Batches of regressions on a variant's `codings` and every covariate, each with the null fit."""
+    design, adjustment = test.design, test.adjustment
+    null = np.r_[np.zeros(len(codings)), adjustment.coefficients if adjustment else []]
+    for lanes in split(np.flatnonzero(where), max(1, 2 * LANES // (len(null) * (len(null) + 1)))):
+        tile = design.tile(variants[lanes])
+        predictors = [as_floats(design.coded(tile.values, coding))[..., None] for coding in codings]
+        offsets = np.zeros((len(tile.values), 1)) if tile.offsets is None else tile.offsets
+        if adjustment:
+            predictors.append(np.repeat(adjustment.columns[:, None], len(lanes), axis=1))
+            offsets = offsets + adjustment.offset[:, None]
+        regressions = Regressions(
+            test.terms, np.concatenate(predictors, axis=2, dtype=float), offsets, len(codings)
+        )
+        yield lanes, regressions, np.tile(null, (len(lanes), 1))

@@ -61,7 +61,7 @@ class Scan(Result):
 
     @cached_property
     def loci(self) -> pd.DataFrame:
-        """The lead variant of each locus, best first, with the locus's number of ``hits``, ``start`` and ``end``."""
+        """The lead variant of each locus, best first, with its ``hits``, ``start`` and ``end``."""
         hits = self.hits()
         extent = hits.groupby("locus")["base_pair_location"].agg(hits="size", start="min", end="max")
         return hits.drop_duplicates("locus").join(extent, on="locus")

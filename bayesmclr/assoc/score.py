@@ -1,8 +1,7 @@
-"""The conditional score test at every variant: all the data, transmissions alone, and the batch check."""
+"""The conditional score test on tiles of variants."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from bayesmclr.strata.design import Coding, Design, Tile, as_floats
 from bayesmclr.strata.likelihood import as_weights, evaluate
 from bayesmclr.strata.terms import Terms
 from bayesmclr.strata.tiles import LANES
-
-type Comparison = Literal["all", "family", "batch"]
 
 NO_INFORMATION = 1e-5
 
@@ -36,6 +33,13 @@ class Scores:
     information: Floats
     variance: Floats
     mendel_excess: Floats
+
+    @classmethod
+    def of(cls, tiles: list[Floats]) -> "Scores":
+        """Join the `ScoreTest.sums` of several tiles."""
+        sums = np.hstack(tiles)
+        known = np.where(sums[1:3].min(axis=0) > NO_INFORMATION, 1, np.nan)
+        return cls(sums[0], sums[1] * known, sums[2] * known, sums[3:])
 
     @property
     def z(self) -> Floats:
@@ -63,100 +67,70 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class ScoreTest:
-    """A one-parameter test on a design.
+    """A one-parameter test on some of a design's sets.
 
     Attributes
     ----------
     coding
         ``heterozygous`` tests the departure from the multiplicative model, orthogonally to that model.
-    conditioned
-        Whether `adjustment` holds variants, which differ within a family as covariates do not.
+    inflation
+        A known factor on the score's variance.
     """
 
     design: Design
+    terms: Terms
     adjustment: Adjustment | None
     coding: Coding = "multiplicative"
-    conditioned: bool = False
+    inflation: float = 1.0
 
-    def terms(self, comparison: Comparison) -> Terms:
-        """The sets of a comparison."""
-        design = self.design
-        return {"all": design.terms, "family": design.family_terms, "batch": design.batch_terms}[comparison]
+    def sums(self, tile: Tile) -> Floats:
+        """The fields of `Scores` in one tile, stacked: join tiles with `Scores.of`."""
+        values, offsets = self.arrays(tile)
+        at = evaluate(self.terms, values, self._weights(tile, offsets))
+        return np.vstack([at.score, at.information, at.variance * self.inflation, tile.mendel_excess])
 
-    def scores(self, variants: Ints) -> tuple[Floats, dict[Comparison, Scores]]:
-        """The effect allele's frequency, and each comparison's scores."""
-        frequencies, excesses = [], []
-        sums: dict[Comparison, list[Floats]] = {"all": [], "family": [], "batch": []}
-        for lanes in split(variants, LANES):
-            tile = self.design.tile(lanes)
-            frequencies.append(self.design.frequency(tile.values))
-            excesses.append(tile.mendel_excess)
-            residuals: dict[Coding, Floats] = {}
-            for comparison, found in sums.items():
-                values, offsets = self.arrays(tile, comparison, residuals)
-                at = evaluate(self.terms(comparison), values, self._weights(offsets, values))
-                found.append(np.stack([at.score, at.information, at.variance]))
-        scores = {}
-        for comparison, found in sums.items():
-            score, information, variance = np.hstack(found)
-            variance *= self.design.batch_inflation if comparison == "batch" else 1
-            known = np.where(np.minimum(information, variance) > NO_INFORMATION, 1, np.nan)
-            scores[comparison] = Scores(score, information * known, variance * known, np.hstack(excesses))
-        return np.concatenate(frequencies), scores
-
-    def log_p(
-        self, variants: Ints, comparison: Comparison, scores: Scores, where: Bools | bool = True
-    ) -> Floats:
+    def log_p(self, variants: Ints, scores: Scores, where: Bools | bool = True) -> Floats:
         """The natural log of the two-sided p-value. It is the saddlepoint one in the tails, at `where`."""
         evidence = scores.evidence
         z = evidence / np.sqrt(scores.information)
         log_p = normal_log_p(z)
         for lanes in split(np.flatnonzero(where & (z > NORMAL_UP_TO)), LANES):
-            values, offsets = self.arrays(self.design.tile(variants[lanes]), comparison, {})
-            log_p[lanes] = two_sided_log_p(self.terms(comparison), values, offsets, evidence[lanes])
+            values, offsets = self.arrays(self.design.tile(variants[lanes]))
+            log_p[lanes] = two_sided_log_p(self.terms, values, offsets, evidence[lanes])
         return log_p
 
-    def arrays(
-        self, tile: Tile, comparison: Comparison, residuals: dict[Coding, Floats]
-    ) -> tuple[Array, Floats | None]:
-        """The values to test and their log weights. `residuals` keeps work that comparisons share."""
-        adjustment = self.adjustment if comparison != "family" or self.conditioned else None
+    def arrays(self, tile: Tile) -> tuple[Array, Floats | None]:
+        """The values to test, less what covariates explain, and their log weights under the null."""
         offsets = tile.offsets
-        if comparison == "batch":  # Nobody in it is a case, so covariates give no one more weight.
-            offsets = None
-        elif adjustment:
-            offsets = self._predictor if offsets is None else offsets + self._predictor
-
-        def adjusted(coding: Coding) -> Array:
-            if not adjustment:
-                return self.design.coded(tile.values, coding)
-            if coding not in residuals:
-                residuals[coding] = adjustment.residuals(self.design.coded(tile.values, coding))
-            return residuals[coding]
-
+        if self.adjustment:
+            fitted = self.adjustment.predictor.astype(np.float32)[:, None]
+            offsets = fitted if offsets is None else offsets + fitted
         if self.coding != "heterozygous":
-            return adjusted(self.coding), offsets
-        additive, dominance = as_floats(adjusted("multiplicative")), as_floats(adjusted("heterozygous"))
-        weights = self._weights(offsets, additive)
+            return self._adjusted(tile, self.coding), offsets
+        additive = as_floats(self._adjusted(tile, "multiplicative"))
+        dominance = as_floats(self._adjusted(tile, "heterozygous"))
+        weights = self._weights(tile, offsets)
         first, second, both = (
-            evaluate(self.terms(comparison), values, weights).information
+            evaluate(self.terms, values, weights).information
             for values in (additive, dominance, additive + dominance)
         )
         slope = (both - first - second) / (2 * np.maximum(first, NO_INFORMATION))
         return dominance - additive * slope.astype(np.float32), offsets
 
-    @cached_property
-    def _predictor(self) -> Floats:
-        assert self.adjustment
-        return self.adjustment.predictor.astype(np.float32)[:, None]
+    def _adjusted(self, tile: Tile, coding: Coding) -> Array:
+        values = self.design.coded(tile.values, coding)
+        return self.adjustment.residuals(values) if self.adjustment else values
+
+    def _weights(self, tile: Tile, offsets: Floats | None) -> Floats | None:
+        if offsets is None:
+            return None
+        return (
+            self._fixed_weights[:, : tile.values.shape[1]]
+            if tile.offsets is None
+            else as_weights(offsets.copy())
+        )
 
     @cached_property
     def _fixed_weights(self) -> Floats:
-        return as_weights(np.repeat(self._predictor, LANES, axis=1))
-
-    def _weights(self, offsets: Floats | None, values: Array) -> Floats | None:
-        if offsets is None:
-            return None
-        if self.adjustment and offsets is self._predictor:
-            return self._fixed_weights[:, : values.shape[1]]
-        return as_weights(offsets.copy())
+        assert self.adjustment
+        return as_weights(np.repeat(self.adjustment.predictor.astype(np.float32)[:, None], LANES, axis=1))

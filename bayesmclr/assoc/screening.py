@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 
 from bayesmclr.assoc.covariates import covariate_matrix
-from bayesmclr.assoc.matched import GenotypeModel, matched_screen
+from bayesmclr.assoc.matched import CODINGS, GenotypeModel, matched_screen
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
@@ -75,7 +75,7 @@ def screen(
     ['snp51']
     """
     require_choice("method", method, ("mclr", "tdt"))
-    require_choice("genotype_model", genotype_model, ("multiplicative", "dominant", "recessive", "general"))
+    require_choice("genotype_model", genotype_model, CODINGS)
     require_choice("pseudo_controls", pseudo_controls, ("complement", "all"))
     require_choice("p_values", p_values, ("saddlepoint", "normal"))
     if strata is None and method == "mclr" and (cohort.roles["role"] == "control").any():

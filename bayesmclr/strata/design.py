@@ -273,7 +273,7 @@ def _select(where: Bools, label: Ints, is_case: Bools) -> _Part:
 
 
 def _gather(parts: list[_Part], rows: _Rows, families: Ints) -> Terms:
-    """Terms from (rows, label, is_case) parts, clustered by family if any family has two sets of transmissions."""
+    """Terms from (rows, label, is_case) parts, clustered by family if any family counts twice."""
     at, label, is_case = (np.concatenate(column) for column in zip(*parts, strict=True))
     plain = Terms.gather(at, label, is_case)
     if not len(plain):
