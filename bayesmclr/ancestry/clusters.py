@@ -6,7 +6,7 @@ from bayesmclr.ancestry.options import FEWEST_PEOPLE
 from bayesmclr.ancestry.spectrum import eigengap_dimensions, graph_spectrum
 from bayesmclr.arrays import Floats, Ints
 
-SMALLEST_CLUSTER = 3
+SMALLEST_CLUSTER = 4
 
 
 def homogeneous_clusters(kernel: Floats, vectors: Floats, snps: int) -> Ints:
@@ -36,15 +36,15 @@ def homogeneous_clusters(kernel: Floats, vectors: Floats, snps: int) -> Ints:
 
 
 def _ward_parts(axes: Floats) -> list[Ints]:
-    """The finest Ward partition, of at most one part more than there are axes, that has no tiny part."""
+    """Ward's partition into one part more than there are axes. People of a tiny part join the nearest."""
     if axes.shape[1]:
         from scipy.cluster.hierarchy import fcluster, ward
 
-        tree = ward(axes)
-        for count in range(axes.shape[1] + 1, 1, -1):
-            labels = fcluster(tree, count, "maxclust")
-            if np.bincount(labels)[1:].min() >= SMALLEST_CLUSTER:
-                return [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        labels = fcluster(ward(axes), axes.shape[1] + 1, "maxclust")
+        if len(large := np.flatnonzero(np.bincount(labels) >= SMALLEST_CLUSTER)):
+            distances = [np.linalg.norm(axes - axes[labels == part].mean(axis=0), axis=1) for part in large]
+            labels = np.where(np.isin(labels, large), labels, large[np.argmin(distances, axis=0)])
+            return [np.flatnonzero(labels == part) for part in large]
     return [np.arange(len(axes))]
 
 

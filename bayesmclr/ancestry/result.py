@@ -77,11 +77,8 @@ class Eigenmap(Result):
         given = read_coordinates(source, cohort.samples).reindex(cohort.samples.index).iloc[people]
         coordinates = given.filter(regex=r"^EV\d+$").to_numpy(dtype=float)
         known = np.isfinite(coordinates).all(axis=1)
-        clusters = np.ones(known.sum(), dtype=np.int64)
-        if "cluster" in given:
-            labels = given["cluster"][known].convert_dtypes()
-            whole = pd.api.types.is_integer_dtype(labels) and labels.notna().all()
-            clusters = labels.to_numpy(np.int64) if whole else labels.astype(str).fillna("none").to_numpy()
+        labels = given["cluster"][known].fillna("0") if "cluster" in given else pd.Series(["1"] * known.sum())
+        clusters = labels.astype("int64" if labels.str.fullmatch(r"\d{1,9}").all() else str).to_numpy()
         reasons = np.where(known, "", NO_COORDINATES)
         tables = tabulate(cohort, people, reasons, coordinates[known], clusters)
         return cls(*tables, notes=("The coordinates were given, and are used as they are.",))

@@ -16,7 +16,7 @@ from bayesmclr.ancestry.standardised import (
     evenly,
     standard_values,
 )
-from bayesmclr.ancestry.thinning import thin
+from bayesmclr.ancestry.thinning import CHANCE_CHI_SQUARE, locus_axes, r2_with_axes, thin
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.results import counted
@@ -79,17 +79,23 @@ def choose_tags(cohort: Cohort, people: Ints, options: Options) -> Tags:
 
     snps = Standardised(genotypes, standard_values(pooled), options.threads)
     chromosomes = pd.factorize(placed["chromosome"])[0]
+    sample = snps.take_people(pilot)
 
     def thinned(rows: Ints, structure: Floats) -> Ints:
-        return rows[thin(snps.take_people(pilot).take_variants(rows), chromosomes[rows], structure, options)]
+        return rows[thin(sample.take_variants(rows), chromosomes[rows], structure, options)]
 
     # Structure is first sketched on SNPs thinned without regard to it, so that no LD block passes for it.
     sketch = thinned(evenly(candidates, PILOT_SNPS), np.empty((len(pilot), 0), np.float32))
-    components = Spectrum.of(snps.take_people(pilot).take_variants(sketch).kernel())
-    structure = components.vectors[:, : tracy_widom_dimensions(components)]
-    tags = candidates if options.tag_method == "none" else thinned(candidates, structure)
     if _one_region(placed.iloc[candidates]) and len(sketch) < min(len(candidates), PILOT_SNPS) / 2:
         raise NoAncestry("the variants are linked markers of one region")
+    components = Spectrum.of(sample.take_variants(sketch).kernel())
+    structure = components.vectors[:, : tracy_widom_dimensions(components)]
+    if not options.keep_long_range_ld and (loci := locus_axes(sample.take_variants(sketch), structure)).any():
+        r2 = r2_with_axes(sample.take_variants(candidates), structure[:, loci])
+        candidates = candidates[r2.max(axis=1) < max(options.tag_r2, CHANCE_CHI_SQUARE / len(pilot))]
+        structure = structure[:, ~loci]
+        _require(len(candidates), "independent SNP")
+    tags = candidates if options.tag_method == "none" else thinned(candidates, structure)
     _require(len(tags), "independent SNP")
     tags = evenly(tags, options.max_tags)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesmclr.ancestry.options import Options, TagMethod
 from bayesmclr.ancestry.standardised import Standardised
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.parallel import map_blocks, split
 
 CHANCE_CHI_SQUARE = 16
@@ -27,6 +27,11 @@ def thin(snps: Standardised, chromosomes: Ints, structure: Floats, options: Opti
     people, axes = structure.shape
     limit = max(options.tag_r2, min(CHANCE_CHI_SQUARE / (people - axes), 0.8))
 
+    def r2(first: Floats, second: Floats) -> Floats:
+        # SNPs that vary in the same few populations correlate more by chance, so their r2 is discounted.
+        chance = CHANCE_CHI_SQUARE * (first**2 @ (second**2).T) if axes else limit
+        return (first @ second.T) ** 2 / np.clip(chance / limit, 1, np.clip(0.5 / limit, 1, 2))
+
     def along_chromosome(rows: Ints) -> Ints:
         kept = []
         behind = np.empty((0, people), np.float32)
@@ -34,9 +39,9 @@ def thin(snps: Standardised, chromosomes: Ints, structure: Floats, options: Opti
             block = snps.block(window)
             block -= (block @ structure) @ structure.T
             block /= np.maximum(np.linalg.norm(block, axis=1, keepdims=True), 1e-6)
-            free = np.flatnonzero(~((block @ behind.T) ** 2 > limit).any(axis=1))
+            free = np.flatnonzero(~(r2(block, behind) > limit).any(axis=1))
             block = block[free]
-            tags = independent_tags((block @ block.T) ** 2, limit, options.tag_method)
+            tags = independent_tags(r2(block, block), limit, options.tag_method)
             kept.append(window[free[tags]])
             behind = np.vstack([behind, block[tags]])[-options.tag_window :]
         return np.concatenate(kept)
@@ -66,6 +71,27 @@ def _cluster_centres(r2: Floats, limit: float) -> Ints:
     distances = np.maximum(1 - r2[np.triu_indices(len(r2), 1)], 0)
     labels = fcluster(linkage(distances, "complete"), 1 - limit, "distance")
     # Rounded, so that the two members of a pair tie and the first on the map is taken.
-    closeness = np.round((r2 * (labels[:, None] == labels)).sum(axis=1), 3)
+    closeness = np.round((r2 * (labels[:, None] == labels)).sum(axis=1) - r2.diagonal(), 4)
     order = np.argsort(-closeness, kind="stable")
     return order[np.unique(labels[order], return_index=True)[1]]
+
+
+def locus_axes(snps: Standardised, structure: Floats) -> Bools:
+    """Which axes are one haplotype or inversion: a few SNPs follow them closely, and the rest not at all.
+
+    Windows miss such a locus when it is very long, or when its variants have no positions.
+    """
+    r2 = r2_with_axes(snps, structure)
+    return (r2 > np.maximum(0.3, 100 * np.median(r2, axis=0))).sum(axis=0) >= 5
+
+
+def r2_with_axes(snps: Standardised, axes: Floats) -> Floats:
+    """Each SNP's squared correlation with each of the orthonormal `axes`, shape (variants, axes)."""
+
+    def correlate(rows: Ints) -> Floats:
+        block = snps.block(rows)
+        return (block @ axes) ** 2 / np.maximum((block**2).sum(axis=1, keepdims=True), 1e-12)
+
+    return np.vstack(
+        list(map_blocks(correlate, split(np.arange(len(snps.values)), 2048), threads=snps.threads))
+    )
