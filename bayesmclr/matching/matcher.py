@@ -136,10 +136,11 @@ def match(
         reach, cost = scales(space, caliper, size_cost, pairs)
         shape = replace(shape, size_cost=cost if design == "full" else 0.0, exhaustive=caliper != "auto")
         step = shape.step(max(min(reach, space.diameter), space.diameter / 2**20) or 1.0, pairs, len(pool))
-        linker = Linker(space, reach, step, solver, len(pool))
+        # A pair at exactly the caliper is within it, however its distance rounds.
+        linker = Linker(space, reach + 1e-14 * space.diameter, step, solver, len(pool))
         found = _link_groups(linker, shape, groups[pool], *roles, cases_first)
         found = _trimmed(space, found, roles[1], closest_controls or UNLIMITED)
-        reasons[pool] = unlinked_reasons(space, reach, found, groups[pool], roles[0])
+        reasons[pool] = unlinked_reasons(space, linker.reach, found, groups[pool], roles[0])
         links, lengths = (pool[found[0]], pool[found[1]]), space.between(*found)
         settings |= {
             "caliper": reach if np.isfinite(reach) else None,

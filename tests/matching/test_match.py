@@ -56,7 +56,9 @@ def test_every_design_keeps_its_promises_in_any_order_of_people(options, axes, p
     ratio = options.get("controls_per_case", 1) if "design" in options else None
     most = ratio or options.get("max_controls") or options.get("closest_controls", 30)
     assert controls[controls > 0].between(ratio or options.get("min_controls", 1), most).all()
-    assert not (result.distances["longest"] > (np.inf if result.caliper is None else result.caliper)).any()
+    assert not (
+        result.distances["longest"] - 1e-12 > (np.inf if result.caliper is None else result.caliper)
+    ).any()
     if "exact" in options:
         assert result.table.merge(cohort.samples).groupby("stratum")["sex"].nunique().max() == 1
 
@@ -111,6 +113,10 @@ def test_the_automatic_caliper_does_not_spoil_many_pairs_to_make_one_more():
     automatic = match(*study, design="pair")
     assert (len(automatic.table), automatic.total_distance) == (38, 0)
     assert len(match(*study, design="pair", caliper=automatic.caliper).table) == 40
+
+
+def test_a_pair_at_exactly_the_caliper_is_matched():
+    assert match(*line([0.1, 0.7, 5.3], [0.4, 1.0, 5.6]), caliper=0.3).set_aside.empty
 
 
 def test_closest_controls_trims_each_stratum():
