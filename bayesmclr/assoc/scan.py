@@ -1,7 +1,7 @@
 """The result of a genome-wide screen, whatever the method."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,12 @@ def hit_threshold(variants: int) -> float:
     return max(1e-5, 0.05 / max(variants, 1))
 
 
+def _in_words(fact: float | str) -> str:
+    if isinstance(fact, str):
+        return fact
+    return f"{fact:,}" if isinstance(fact, int) else f"{fact:.4g}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Scan(Result):
     """One test at every variant.
@@ -37,12 +43,18 @@ class Scan(Result):
         A row for each variant of the cohort, in order: the columns of ``screen.tsv``.
     notes
         What a reader should know about this screen, in sentences that name no person.
+    facts
+        What the method estimated on the way, by label, such as heritability. `summary` shows them.
+    people
+        ``FID``, ``IID`` and what the method estimated for each person, if anything.
     """
 
     table: pd.DataFrame
     method: str = "mclr"
     genotype_model: str = "multiplicative"
     notes: Sequence[str] = ()
+    facts: Mapping[str, float | str] = field(default_factory=dict)
+    people: pd.DataFrame | None = None
 
     @staticmethod
     def tabulate(cohort: Cohort, columns: Mapping[str, Array | pd.Series]) -> pd.DataFrame:
@@ -90,7 +102,7 @@ class Scan(Result):
         return table[table["variants"] > 0].reset_index()
 
     def summary(self) -> dict[str, str]:
-        """The method, lambda and the counts of variants, hits and loci."""
+        """The method, lambda, the counts of variants, hits and loci, and `facts`."""
         tested = int(self.table["z"].count())
         significant = int((self.loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)).sum())
         model = "" if self.genotype_model == "multiplicative" else f", {self.genotype_model} model"
@@ -100,7 +112,7 @@ class Scan(Result):
             "lambda": f"{self.inflation:.3f}" if tested >= FEWEST_FOR_LAMBDA else "too few variants to judge",
             "hits": f"{self.table['hit'].sum():,} at p < {hit_threshold(len(self.table)):.2g}, in "
             f"{counted(len(self.loci), 'locus', 'loci')} ({significant:,} genome-wide significant)",
-        }
+        } | {label: _in_words(fact) for label, fact in self.facts.items()}
 
     def preview(self) -> pd.DataFrame:
         """The five best variants."""

@@ -1,12 +1,13 @@
 """The verb `screen`: check the options and hand over to a method."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from bayesmclr.assoc.covariates import covariate_matrix
 from bayesmclr.assoc.matched import CODINGS, GenotypeModel, matched_screen
+from bayesmclr.assoc.registry import METHODS
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
@@ -15,6 +16,9 @@ from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
+    from bayesmclr.kinship import Kinship
+
+ALWAYS_ALLOWED = ("strata", "ancestry", "seed", "threads")
 
 
 def screen(
@@ -32,6 +36,8 @@ def screen(
     batch_check: bool = True,
     reconstruct_parents: bool = False,
     parent_of_origin: bool = False,
+    grm: "Kinship | PathLike | None" = None,
+    seed: int = 0,
     threads: int | None = None,
 ) -> Scan:
     """Test every variant for association.
@@ -47,6 +53,7 @@ def screen(
         From `match` or `Strata.from_table`. Trios alone need none.
     method
         ``mclr``, or ``tdt`` for the classical transmission test, which uses trios only.
+        `registry.METHODS` lists the others. An option that the method would ignore is refused.
     covar
         A table of numeric or categorical covariates, with ``IID`` and perhaps ``FID``.
     condition
@@ -66,6 +73,8 @@ def screen(
         Also use sibships that lack a parent and whose case has no controls (Knapp 1999).
     parent_of_origin
         Add a test of paternal against maternal transmission.
+    grm
+        For the methods that use kinship: a `Kinship`, or the prefix of GCTA files. It is used as given.
 
     Examples
     --------
@@ -74,27 +83,55 @@ def screen(
     >>> bm.screen(study.cohort).hits()["variant_id"].tolist()
     ['snp51']
     """
-    require_choice("method", method, ("mclr", "tdt"))
+    given = dict(locals())
+    require_choice("method", method, METHODS)
     require_choice("genotype_model", genotype_model, CODINGS)
     require_choice("pseudo_controls", pseudo_controls, ("complement", "all"))
     require_choice("p_values", p_values, ("saddlepoint", "normal"))
-    if strata is None and method == "mclr" and (cohort.roles["role"] == "control").any():
+    given["condition"] = (condition,) if isinstance(condition, str) else tuple(condition)
+    chosen = METHODS[method]
+    for option, default in (screen.__kwdefaults__ or {}).items():
+        if option in ("method", *ALWAYS_ALLOWED, *chosen.options):
+            continue
+        if given[option] is not None if default is None else given[option] != default:
+            takers = ", ".join(name for name, other in METHODS.items() if option in other.options)
+            raise InputError(f"Method {method!r} does not use {option}. Leave it out, or choose: {takers}.")
+    return chosen.load()(cohort, threads=threads, **{option: given[option] for option in chosen.options})
+
+
+def mclr(
+    cohort: Cohort,
+    *,
+    strata: Strata | None,
+    covar: PathLike | pd.DataFrame | None,
+    ancestry: "Eigenmap | None",
+    residual_axes: int,
+    **options: Any,
+) -> Scan:
+    """The matched screen. See `screen`."""
+    if strata is None and (cohort.roles["role"] == "control").any():
         raise InputError(
             "This cohort has controls, so it needs strata: pass match(cohort, eigenmap(cohort))."
         )
     return matched_screen(
         cohort,
-        Strata.from_trios(cohort) if strata is None or method == "tdt" else strata,
-        classical=method == "tdt",
+        Strata.from_trios(cohort) if strata is None else strata,
+        classical=False,
         covariates=covariate_matrix(cohort, covar, _leading_axes(ancestry, residual_axes)),
-        condition=[condition] if isinstance(condition, str) else list(condition),
-        genotype_model=genotype_model,
-        pseudo_controls=pseudo_controls,
-        p_values=p_values,
-        batch_check=batch_check,
-        reconstruct_parents=reconstruct_parents,
-        parent_of_origin=parent_of_origin,
-        threads=threads,
+        **options,
+    )
+
+
+def tdt(cohort: Cohort, *, covar: PathLike | pd.DataFrame | None, **options: Any) -> Scan:
+    """The transmission disequilibrium test: the matched screen with every proband alone."""
+    return matched_screen(
+        cohort,
+        Strata.from_trios(cohort),
+        classical=True,
+        covariates=covariate_matrix(cohort, covar),
+        pseudo_controls="complement",
+        batch_check=True,
+        **options,
     )
 
 
