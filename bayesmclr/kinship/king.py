@@ -19,10 +19,10 @@ from bayesmclr.parallel import map_blocks
 MISS_PROBABILITY = 1e-5
 """A bound on the chance that the search misses a given pair that is above the cutoff."""
 MAX_PAIRS = 20_000_000
-_TILE = 256
+_TILE, _STRIP = 256, 16 * 256
 
 
-def ratio(part: Array, whole: Array) -> Floats:
+def ratio(part: Array, whole: Array | float) -> Floats:
     """`part / whole`, or NaN where `whole` is 0."""
     return part / np.where(whole, whole, np.nan)
 
@@ -47,14 +47,14 @@ def _compare(planes: Array, pairs: Ints) -> Ints:
 
 
 @njit(nogil=True, cache=True)
-def _survivors(planes: Array, start: int, credit: Floats, gains: Floats, target: float) -> Ints:
-    """The pairs of one tile of people with everyone after them that the bet could not set aside."""
+def _survivors(planes: Array, start: int, later: int, credit: Floats, gains: Floats, target: float) -> Ints:
+    """The pairs that the bet cannot set aside, of the tile of people at `start` with the strip at `later`."""
     chunks, people = planes.shape[:2]
     words = planes.reshape(chunks, people, 2 * WORDS)
     alive, wealth = np.empty(_TILE, np.uint32), np.empty(_TILE)
     gain, loss = gains
     found = []
-    for two in range(start + 1, people):
+    for two in range(later, min(later + _STRIP, people)):
         count = min(_TILE, two - start)
         for place in range(count):
             alive[place], wealth[place] = start + place, 0.0
@@ -78,7 +78,7 @@ def _survivors(planes: Array, start: int, credit: Floats, gains: Floats, target:
                 break
         for place in range(count):
             found.append(np.int64(alive[place]))
-            found.append(two)
+            found.append(np.int64(two))
     return np.array(found).reshape(-1, 2)
 
 
@@ -119,12 +119,13 @@ def related_pairs(planes: Array, cutoff: float, threads: int | None) -> Ints:
     gains = np.array([gain, loss - 2 * single])
     target = np.log(chunks / MISS_PROBABILITY)
 
-    def search(start: int) -> Ints:
-        pairs = _survivors(planes, start, credit, gains, target)
+    def search(corner: tuple[int, int]) -> Ints:
+        pairs = _survivors(planes, *corner, credit, gains, target)
         return pairs[Comparison(planes, pairs).kinship > cutoff]
 
+    corners = [(start, later) for start in range(0, people, _TILE) for later in range(start, people, _STRIP)]
     found, total = [], 0
-    for pairs in map_blocks(search, range(0, people, _TILE), threads=threads, label="Finding relatives"):
+    for pairs in map_blocks(search, corners, threads=threads, label="Finding relatives"):
         found.append(pairs)
         if (total := total + len(pairs)) > MAX_PAIRS:
             raise InputError(

@@ -11,7 +11,7 @@ from bayesmclr.kinship.king import related_pairs
 from bayesmclr.kinship.panel import Panel
 from bayesmclr.kinship.relatives import DUPLICATE, count_degrees
 from bayesmclr.pedigree import lineages, person_index
-from bayesmclr.qc.sample_filters import with_columns
+from bayesmclr.qc.sample_filters import id_order, with_columns
 from bayesmclr.results import counted
 
 # Who gives way to whom, from the most valuable down.
@@ -115,8 +115,7 @@ def _give_way(cohort: Cohort, pairs: Ints, ranks: Array, protected: Bools) -> Bo
             "rank": ranks,
             "partners": np.bincount(pairs.ravel(), minlength=len(ranks)),
             "missing": -cohort.samples["call_rate"].to_numpy(),
-            "source": cohort.samples["source"].array,
-            "name": person_index(cohort.samples),
+            "name": np.argsort(id_order(cohort)),
         }
     ).iloc[list(partners)]
     taken, surplus = np.zeros((2, len(ranks)), dtype=bool)

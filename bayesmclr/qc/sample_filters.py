@@ -10,7 +10,6 @@ from bayesmclr.cohort import FEMALE, MALE, Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.kinship.king import ratio
 from bayesmclr.kinship.panel import Panel, common_variants
-from bayesmclr.pedigree import person_index
 from bayesmclr.qc.significance import LOWEST_CALL_RATE, CallRate, call_rate_floor, inbreeding
 from bayesmclr.qc.tallies import inheritance, person_call_rates, tally_variants
 from bayesmclr.results import counted
@@ -41,9 +40,15 @@ def exclude_people(cohort: Cohort, where: Bools, reason: str, option: str) -> Co
     return cohort.exclude_samples(where, reason)
 
 
+def id_order(cohort: Cohort) -> Ints:
+    """The people's positions by source, IID and FID. FID is last because merging may have changed it."""
+    names = cohort.samples[["source", "IID", "FID"]].reset_index(drop=True)
+    return names.sort_values(list(names)).index.to_numpy()
+
+
 def reference_people(cohort: Cohort) -> Ints:
     """Up to 64 people from across the cohort, chosen by ID so that the order of rows does not matter."""
-    order = person_index(cohort.samples).argsort()
+    order = id_order(cohort)
     return order[np.unique(np.linspace(0, len(order) - 1, 64).astype(int))]
 
 

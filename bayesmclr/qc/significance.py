@@ -30,7 +30,7 @@ def clearly_above(events: Array, trials: Array | int, rate: float) -> Bools:
     return (events > 0) & (betainc(np.maximum(events, 1), trials - events + 1, rate) < 0.01)
 
 
-def _likelihood_ratio_p(observed: Array, expected: Floats) -> Floats:
+def _likelihood_ratio_p(observed: Array, expected: Array) -> Floats:
     """The G test on one degree of freedom, over the cells in the last axis."""
     from scipy.special import erfc, rel_entr
 

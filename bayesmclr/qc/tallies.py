@@ -92,7 +92,7 @@ def tally_variants(
     return Tally(groups, *(np.concatenate(pieces) for pieces in zip(*blocks, strict=True)))
 
 
-def _sum_dosages(genotypes: Genotypes, variants: Ints, group: Ints, groups: int) -> tuple[Ints, Floats]:
+def _sum_dosages(genotypes: Genotypes, variants: Ints, group: Ints, groups: int) -> tuple[Array, Array]:
     order = np.argsort(group, kind="stable")
     starts, by_group = np.searchsorted(group[order], np.arange(groups)), genotypes.take_people(order)
     called, sums = [], []

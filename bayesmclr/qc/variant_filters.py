@@ -55,7 +55,7 @@ def filter_variants(
         )
         everyone = tally.groups["people"] > 0
         called, possible = tally.calls(everyone)
-        call_rate = ratio(called, np.array(possible))
+        call_rate = ratio(called, possible)
         if floor is None:
             floor = call_rate_floor(min_call_rate, call_rate, genome_wide)
         frequency, _ = tally.minor_alleles(everyone)

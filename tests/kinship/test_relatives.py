@@ -60,6 +60,15 @@ def test_the_search_equals_comparing_everyone_in_full(missing, cutoff):
     assert table["IID1"].astype(int).tolist() == second[related].tolist()
 
 
+def test_pairs_are_found_across_the_edges_of_tiles():
+    calls = np.random.default_rng(0).integers(3, size=(1100, 4400), dtype=np.int8)
+    pairs = [(0, 4095), (1, 4096), (255, 256), (257, 4352), (4398, 4399)]
+    for one, two in pairs:
+        calls[:, two] = calls[:, one]
+    table = find_relatives(cohort_of(calls), min_kinship=0.354).table
+    assert list(zip(table["IID2"].astype(int), table["IID1"].astype(int), strict=True)) == pairs
+
+
 def test_a_large_file_is_thinned_to_common_variants():
     cohort = bm.simulate(trios=3, cases=0, controls=40, variants=50_000, frequencies=(0.01, 0.5)).cohort
     relatives = find_relatives(cohort)

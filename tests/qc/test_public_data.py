@@ -26,6 +26,9 @@ def test_the_people_in_both_hapmap_and_1000_genomes_are_kept_once(data):
     duplicates = checked.excluded_samples.query("reason == 'duplicate'")
     assert len(both) == len(duplicates) == 564
     assert set(duplicates["IID"]) == both
+    reversed_order = bm.quality_control(bm.merge(genomes, hapmap))
+    kept = [set(map(tuple, c.samples[["source", "IID"]].to_numpy())) for c in (checked, reversed_order)]
+    assert kept[0] == kept[1]
 
 
 @pytest.mark.parametrize("name", ["hapmap3_founders", "1kg_phase1", "hgdp_world", "hapmap3_asw_mxl_trios"])
