@@ -128,7 +128,7 @@ def _edge_cover(linker: Linker, left: _Nodes, right: _Nodes) -> tuple[Ints, Ints
     """Unrestricted full matching: pair people where that beats each of them taking their nearest."""
     sides, closest = [], []
     for own, other in ((left, right), (right, left)):
-        closest.append(nearest(linker.space, own.people, other.people, linker.reach))
+        closest.append(nearest(linker.space, own.people, other.people, linker.reach)[:, 0])
         saved = linker.steps(linker.space.between(own.people, other.people[closest[-1]]))
         # The extra step settles ties in favour of more strata.
         sides.append(own.seeking_one(np.where(closest[-1] >= 0, saved + 1, 0)))

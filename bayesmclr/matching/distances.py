@@ -106,18 +106,19 @@ class MatrixSpace:
         return search
 
 
-def nearest(space: Space, askers: Ints, offered: Ints, reach: float = np.inf, rank: int = 1) -> Ints:
-    """The position in `offered` of each asker's `rank`-th nearest person within `reach`, or -1."""
+def nearest(space: Space, askers: Ints, offered: Ints, reach: float = np.inf, count: int = 1) -> Ints:
+    """The positions in `offered` of each asker's nearest within `reach`, or -1; shape (askers, count)."""
     search = space.searcher(offered)
-    return search(askers, np.zeros(len(offered)), np.full(len(askers), np.inf), rank, reach)[:, -1]
+    return search(askers, np.zeros(len(offered)), np.full(len(askers), np.inf), count, reach)
 
 
-def neighbour_distances(space: Space, sample: int = 2000) -> Floats:
-    """The distance to the nearest other person, for the first `sample` people."""
-    _, offered, crowd = np.unique(space.sites, return_index=True, return_counts=True)
+def neighbour_distances(space: Space, rank: int, sample: int = 2000) -> Floats:
+    """The distance to the `rank`-th nearest other person, for the first `sample` people."""
+    _, offered, crowds = np.unique(space.sites, return_index=True, return_counts=True)
     askers = np.arange(min(sample, len(space.sites)))
-    distances = space.between(askers, offered[nearest(space, askers, offered, rank=2)])
-    return np.where(crowd[space.sites[askers]] > 1, 0.0, distances)
+    sites = nearest(space, askers, offered, count=rank + 1)
+    enough = (crowds[sites].cumsum(axis=1) > rank).argmax(axis=1)
+    return space.between(askers, offered[sites[askers, enough]])
 
 
 def ibs_distances(cohort: Cohort, people: Ints, threads: int | None = None) -> Floats:

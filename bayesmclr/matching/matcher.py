@@ -70,7 +70,7 @@ def match(
     caliper
         The longest distance from an affected person to a control of the stratum. ``auto`` is the larger
         of 0.2 times the root of the map's total variance, and the 95th percentile of the distances
-        between nearest neighbours. None sets no limit. Where controls are limited, a number or None
+        between near neighbours. None sets no limit. Where controls are limited, a number or None
         matches as many people as possible; ``auto`` does not spoil many matches to make one more.
     design
         ``full`` uses everyone who has a counterpart within the caliper. ``pair`` gives each affected

@@ -80,7 +80,10 @@ def scales(
         return reach, 1.0
     cost = 0.0 if isinstance(size_cost, str) else float(size_cost)
     if caliper == "auto":
-        reach = max(0.2 * space.spread, float(np.quantile(neighbour_distances(space), 0.95)))
+        # With k controls a case, even a well-matched control's nearest case is about its k-th neighbour.
+        people = len(space.sites)
+        rank = max(1, min(people // pairs - 1, 10, people // 50))
+        reach = max(0.2 * space.spread, float(np.quantile(neighbour_distances(space, rank), 0.95)))
     if size_cost == "auto" and caliper is not None:
         # Bias grows with the study's size times the square of the mismatch, so the cost falls as its root.
         cost = space.spread / pairs**0.5

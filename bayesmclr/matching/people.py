@@ -110,7 +110,7 @@ def unlinked_reasons(space: Space, reach: float, links: Links, groups: Ints, is_
                 reasons[unlinked] = NO_EXACT_MATCH
             elif len(unlinked) and np.isfinite(reach):
                 others = others[np.unique(space.sites[others], return_index=True)[1]]
-                reasons[unlinked[nearest(space, unlinked, others, reach) < 0]] = BEYOND_CALIPER
+                reasons[unlinked[nearest(space, unlinked, others, reach)[:, 0] < 0]] = BEYOND_CALIPER
     return reasons
 
 

@@ -153,12 +153,13 @@ def test_exact_matching_reads_a_covariate_table():
     assert (sets(result), list(reasons(result))) == (["a0 c1", "a1 c0"], ["c2"])
 
 
-def test_the_automatic_caliper_follows_its_definition():
-    for axes in (1, 20):
-        points = np.random.default_rng(0).normal(size=(200, axes))
-        gaps = np.sort(np.linalg.norm(points[:, None] - points, axis=2))[:, 1]
-        expected = max(0.2 * points.var(axis=0).sum() ** 0.5, np.quantile(gaps, 0.95))
-        assert match(*placed_study(points[:50], points[50:])).caliper == pytest.approx(expected)
+@pytest.mark.parametrize(("axes", "cases", "rank"), [(1, 50, 3), (20, 100, 1), (20, 50, 3), (20, 5, 4)])
+def test_the_automatic_caliper_follows_its_definition(axes, cases, rank):
+    points = np.random.default_rng(0).normal(size=(200, axes))
+    points[:40] = points[40:80]
+    gaps = np.sort(np.linalg.norm(points[:, None] - points, axis=2))[:, rank]
+    expected = max(0.2 * points.var(axis=0).sum() ** 0.5, np.quantile(gaps, 0.95))
+    assert match(*placed_study(points[:cases], points[cases:])).caliper == pytest.approx(expected)
 
 
 def test_trios_alone_need_no_map():
