@@ -32,7 +32,15 @@ def read_bgen(files: list[Path], cache: PathLike | None) -> Contents:
             f"{files[1].name} lists {len(people):,} people, but {path.name} holds {done.store.people:,}. "
             "Use the .sample file that came with it."
         )
-    return Contents(people, files[1].name, done.variants, done.store)
+    return Contents(_in_order(people, done.facts["ids"]), files[1].name, done.variants, done.store)
+
+
+def _in_order(people: pd.DataFrame, ids: list[str] | None) -> pd.DataFrame:
+    """A .sample goes by position, unless it lists the BGEN's own IDs in another order."""
+    for _, column in people.iloc[:, 1::-1].items():
+        if ids and column.is_unique and sorted(column.tolist()) == sorted(ids):
+            return people.iloc[pd.Index(column).get_indexer(ids)]
+    return people
 
 
 def _convert(path: Path, writer: RowWriter) -> None:
@@ -69,7 +77,7 @@ def _write_variant(variant: Any, writer: RowWriter) -> None:
 def _dosages(variant: Any, alleles: int) -> Iterator[tuple[Floats, Bytes | None]]:
     """For each allele after the first: dosages from 0 to 2, and the packed first haplotype if phased."""
     ploidy, phased = variant.ploidy, variant.is_phased
-    if alleles == 2 and not phased and (ploidy == 2).all():
+    if alleles == 2 and not phased and ploidy.tobytes() == b"\2" * len(ploidy):
         yield variant.alt_dosage, None
         return
     chances = variant.probabilities

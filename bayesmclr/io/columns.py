@@ -38,7 +38,7 @@ def read_covariates(source: TableSource, samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def _one_spelling(labels: pd.Series) -> pd.Series:
-    """``Oslo`` and ``OSLO`` become the commoner of the two. Short codes such as ``Aa`` and ``aa`` stay apart."""
+    """``Oslo`` and ``OSLO`` become the commoner of the two. Codes such as ``Aa`` and ``aa`` stay apart."""
     spellings = (
         labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index.to_series()
     )

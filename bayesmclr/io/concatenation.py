@@ -13,6 +13,7 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.genotypes import DOSAGE_MISSING, DOSAGE_UNIT, Genotypes, Store
 from bayesmclr.genotypes.packing import pack
 from bayesmclr.io.ploidy import follow_sex
+from bayesmclr.io.text import occurs_in
 from bayesmclr.io.variants import unique_ids
 
 
@@ -46,7 +47,8 @@ def _as_store(view: Genotypes) -> Store:
 
 
 def _end_to_end(views: Sequence[Genotypes]) -> Genotypes:
-    stores, rows, swapped = [], [], []
+    stores: list[Store] = []
+    rows, swapped = [], []
     for view in views:
         panel = view.panels[0]
         if len(view.panels) > 1 or not np.array_equal(view.slots, np.arange(panel.stores[0].people)):
@@ -69,7 +71,7 @@ def share_variants(first: Cohort, second: Cohort) -> bool:
     if not chromosomes:
         return False
     placed = large.loc[large["base_pair_location"] > 0, "base_pair_location"]
-    known = small["base_pair_location"].isin(placed) | small["variant_id"].isin(large["variant_id"])
+    known = small["base_pair_location"].isin(placed) | occurs_in(small["variant_id"], large["variant_id"])
     return bool((known & small["chromosome"].isin(chromosomes)).mean() > 0.05)
 
 

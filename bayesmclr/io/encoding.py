@@ -7,7 +7,7 @@ from bayesmclr.arrays import Array, Bytes, Floats, Ints
 from bayesmclr.genotypes.store import DOSAGE_MISSING, DOSAGE_UNIT, HARD_CALL_DISTANCE
 
 NO_ALLELE = -2
-"""What htslib puts after the last allele of a call with fewer than its neighbours."""
+"""What follows the last allele of a call that has fewer than its neighbours."""
 _UNKNOWN = 3
 _NEAR = round(HARD_CALL_DISTANCE * DOSAGE_UNIT)
 
@@ -26,8 +26,22 @@ def pack_counts(counts: Bytes) -> Bytes:
 
 
 @njit(nogil=True, cache=True)
-def encode_alleles(alleles: Ints, ploidy: int, phased: Array, counted: int) -> tuple[Bytes, bool, bool, int]:
-    """Count allele number `counted` in calls of shape (people, at least `ploidy`); negative is missing.
+def decode_bcf(calls: Ints) -> tuple[Ints, Bytes]:
+    """The alleles (people, ploidy) and phase flags of BCF's GT: ``(allele + 1) << 1 | phased``."""
+    alleles = np.empty(calls.shape, np.int32)
+    for place in range(calls.size):
+        value = calls.flat[place]
+        alleles.flat[place] = (value >> 1) - 1 if value >= 0 else NO_ALLELE
+    phased = np.empty(len(calls), np.uint8)
+    second = min(1, calls.shape[1] - 1)
+    for person in range(len(calls)):
+        phased[person] = calls[person, second] & 1
+    return alleles, phased
+
+
+@njit(nogil=True, cache=True)
+def encode_alleles(alleles: Ints, phased: Bytes, counted: int) -> tuple[Bytes, bool, bool, int]:
+    """Count allele number `counted` in calls of shape (people, ploidy); negative is missing.
 
     Returns
     -------
@@ -39,7 +53,7 @@ def encode_alleles(alleles: Ints, ploidy: int, phased: Array, counted: int) -> t
     highest
         The highest allele number met.
     """
-    people = len(alleles)
+    people, ploidy = alleles.shape
     counts = np.full((3, (people + 3) // 4 * 4), _UNKNOWN, np.uint8)
     any_phased = any_lone = False
     highest = 0
@@ -72,7 +86,7 @@ def encode_dosages(dosages: Floats) -> tuple[Array, Bytes, bool, bool]:
     """
     steps = np.empty(len(dosages), np.uint16)
     counts = np.full((1, (len(dosages) + 3) // 4 * 4), _UNKNOWN, np.uint8)
-    fractions = excess = 0
+    fractions, excess = np.int32(0), False
     for person in range(len(dosages)):
         dosage = dosages[person]
         known = dosage >= np.float32(-0.01)
@@ -84,4 +98,4 @@ def encode_dosages(dosages: Floats) -> tuple[Array, Bytes, bool, bool]:
         fractions |= distance
         steps[person] = step if known else DOSAGE_MISSING
         counts[0, person] = nearest if known & (distance <= _NEAR) else _UNKNOWN
-    return steps, pack_counts(counts)[0], fractions != 0, excess != 0
+    return steps, pack_counts(counts)[0], bool(fractions), excess

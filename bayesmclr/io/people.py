@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from bayesmclr.arrays import Bools, Ints
 from bayesmclr.errors import InputError
 from bayesmclr.files import unguard
 from bayesmclr.io.tables import FID_NAMES, IID_NAMES, Grid, TableSource, plain, read_grid
+from bayesmclr.io.text import first_positions, occurs_in
 from bayesmclr.io.values import NUMBER, without_missing
 
 type IdColumns = tuple[int | None, int]
@@ -139,14 +138,6 @@ def _ids(grid: Grid, columns: IdColumns) -> pd.DataFrame:
     return pd.DataFrame({name: grid.cells[column] for name, column in names if column is not None})
 
 
-def first_positions(keys: pd.Series, among: pd.Series) -> Ints:
-    """The position of the first of `among` that equals each key, or -1. Missing keys equal nothing."""
-    found = pc.index_in(
-        pa.array(keys, pa.large_string()), pa.array(among, pa.large_string()), skip_nulls=True
-    )
-    return found.fill_null(-1).to_numpy().astype(np.int64)
-
-
 def has_no_family(people: pd.DataFrame) -> Bools:
     """Whose FID only fills the column: it is 0, empty or the IID again."""
     return (people["FID"].isin(["0", ""]) | (people["FID"] == people["IID"])).to_numpy()
@@ -166,13 +157,13 @@ def _find_rows(ids: pd.DataFrame, samples: pd.DataFrame) -> Ints:
         samples = samples.assign(FID=[fid.removeprefix(f"{source}:") for fid, source in marks])
         as_read = first_positions(samples["FID"] + "\t" + iid, keys)
         rows = np.where((rows >= 0) | np.isin(as_read, rows), rows, as_read)
-    free = ids[~keys.isin(keys.iloc[rows[rows >= 0]])].reindex(ids.index)
+    free = ids[~occurs_in(keys, keys.iloc[rows[rows >= 0]])].reindex(ids.index)
     familyless = has_no_family(samples)
     # PLINK names the samples of a VCF FID_IID.
     for candidates, allowed in [
         (free["IID"], familyless),
         (free["FID"] + "_" + free["IID"], familyless),
-        (free["IID"], has_no_family(ids).all()),
+        (free["IID"], np.full(len(samples), has_no_family(ids).all())),
     ]:
         rows = np.where((rows < 0) & allowed, first_positions(iid, candidates), rows)
     return rows
@@ -180,7 +171,7 @@ def _find_rows(ids: pd.DataFrame, samples: pd.DataFrame) -> Ints:
 
 def _no_match(name: str, ids: pd.DataFrame, samples: pd.DataFrame) -> InputError:
     theirs, ours = " ".join(ids.iloc[0]), " ".join(samples[ids.columns].iloc[0])
-    column = "FID" if ids["IID"].isin(samples["IID"]).any() else "ID"
+    column = "FID" if occurs_in(ids["IID"], samples["IID"]).any() else "ID"
     return InputError(
         f"{name}: none of its {len(ids):,} IDs is in the genotypes (first: {theirs[:60]!r}; "
         f"the genotypes have {ours!r}). Check the {column} column."
@@ -222,7 +213,7 @@ def _refuse_ambiguity(
     if not ids["IID"].duplicated().any():
         return
     used = ids.iloc[found["row"]]
-    rivals = first_positions(ids.iloc[:, 0] + "\t" + ids["IID"], used.iloc[:, 0] + "\t" + used["IID"]) >= 0
+    rivals = occurs_in(ids.iloc[:, 0] + "\t" + ids["IID"], used.iloc[:, 0] + "\t" + used["IID"])
     distinct = ids[rivals & ~pd.concat([ids, values], axis=1, ignore_index=True).duplicated()]
     if len(twice := distinct[distinct.duplicated()]):
         raise InputError(

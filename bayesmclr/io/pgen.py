@@ -80,7 +80,7 @@ def _write_variant(
         alleles, has_phase = np.empty(2 * writer.people, np.int32), np.empty(writer.people, np.uint8)
         reader.read_alleles_and_phasepresent(variant, alleles, has_phase)
         for number in range(1, alts + 1):
-            rows = encode_alleles(alleles.reshape(-1, 2), 2, has_phase, number)[0]
+            rows = encode_alleles(alleles.reshape(-1, 2), has_phase, number)[0]
             writer.write(rows[0], dosages=steps, phase=rows[1] if phased else None)
     else:
         counts = np.zeros((1, 4 * byte_width(writer.people)), np.int8)

@@ -16,6 +16,7 @@ from bayesmclr.io.people import PersonTable, has_no_family, join_people
 from bayesmclr.io.plink_text import FAM_COLUMNS
 from bayesmclr.io.ploidy import follow_sex
 from bayesmclr.io.tables import FID_NAMES, IID_NAMES, TableSource, plain
+from bayesmclr.io.text import occurs_in
 from bayesmclr.io.values import without_missing
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
@@ -171,7 +172,7 @@ def _is_fam(table: PersonTable) -> bool:
     if "FID" not in table.ids or table.values.shape[1] < 4:
         return False
     parents = pd.concat([table.values.iloc[:, 0], table.values.iloc[:, 1]])
-    listed = (parents == "0") | parents.isin(table.ids["IID"])
+    listed = (parents == "0") | occurs_in(parents, table.ids["IID"])
     sexes = table.values.iloc[:, 2].isin(["0", "1", "2", "-9", "NA"])
     return table.name.lower().endswith((".fam", ".ped")) or bool(listed.mean() > 0.5 and sexes.all())
 
@@ -211,10 +212,10 @@ def _absent_children(
     """Children of these families who have no genotypes. They still keep their kin out of the controls."""
     absent = pedigree.drop(pedigree.index[rows[rows >= 0]])
     absent = absent[
-        ((absent["father"] != "") | (absent["mother"] != "")) & absent["FID"].isin(samples["FID"])
+        ((absent["father"] != "") | (absent["mother"] != "")) & occurs_in(absent["FID"], samples["FID"])
     ]
     keys = person_index(absent)
-    absent = absent[~keys.duplicated() & ~keys.isin(person_index(pd.concat([samples, excluded])))]
+    absent = absent[~keys.duplicated() & ~occurs_in(keys, person_index(pd.concat([samples, excluded])))]
     defaults = {column: value for column, value in SAMPLE_DEFAULTS.items() if column not in absent}
     absent = absent.assign(**defaults | {"source": samples["source"].iloc[0]})[[*SAMPLE_TYPES]]
     labels = label_count(samples, excluded) + np.arange(len(absent))

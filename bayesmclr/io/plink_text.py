@@ -43,6 +43,8 @@ def read_people(path: Path) -> pd.DataFrame:
     check_people(path.name, len(grid.cells))
     if grid.header:
         return grid.cells.set_axis(grid.header, axis=1)
+    if path.suffix == ".sample":
+        raise InputError(f"{path.name} has no header. Start it with a line such as 'ID_1 ID_2 missing'.")
     if width < len(FAM_COLUMNS):
         raise InputError(f"{path.name} has {width} columns. It needs six: {', '.join(FAM_COLUMNS)}.")
     return grid.cells.set_axis(FAM_COLUMNS + [f"column {n + 1}" for n in range(6, width)], axis=1)

@@ -9,7 +9,7 @@ from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 
 # For each format: the endings that its main file may have, then those of each file that it needs.
-FORMATS = {
+FORMATS: dict[str, list[tuple[str, ...]]] = {
     "bed": [(".bed",), (".bim", ".bim.gz"), (".fam",)],
     "pgen": [(".pgen",), (".pvar", ".pvar.zst", ".pvar.gz", ".bim"), (".psam", ".fam")],
     "vcf": [(".vcf.gz", ".vcf.bgz", ".vcf", ".bcf")],

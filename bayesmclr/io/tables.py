@@ -27,6 +27,7 @@ IID_NAMES = (
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = ("\t", ";", ",", "|", " ")
 LINES_EXAMINED = 60
+_PUNCTUATION = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Grid:
 
 def plain(name: str) -> str:
     """A column name without case and punctuation: ``#Sample_ID`` is ``sampleid``."""
-    return re.sub(r"[\W_]", "", name.lower())
+    return _PUNCTUATION.sub("", name.lower())
 
 
 def read_grid(source: TableSource) -> Grid:
@@ -97,9 +98,9 @@ def _quoted_rows(lines: list[str], separator: str) -> list[list[str]]:
 
 def _names_ids(row: list[str]) -> bool:
     """Whether a row is a header with an ID column, and not the row of somebody called ``sample``."""
-    names = {plain(cell) for cell in row}
-    numbers = sum(plain(cell).isdecimal() for cell in row)
-    return "iid" in names or (not names.isdisjoint(IID_NAMES) and 3 * numbers < len(row))
+    names = [plain(cell) for cell in row]
+    numbers = sum(name.isdecimal() for name in names)
+    return "iid" in names or (not {*names}.isdisjoint(IID_NAMES) and 3 * numbers < len(names))
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -120,14 +121,15 @@ def _separator(lines: list[str]) -> str:
     """The separator that gives a header and the most even rows. Ties go by the order of `SEPARATORS`."""
 
     def merit(separator: str) -> tuple[bool, bool, float]:
-        rows = [next(_reader([line], separator), []) for line in lines]
+        rows: list[list[str]] = [next(_reader([line], separator), []) for line in lines]
         header = _header_row(rows)
         body = rows[header or 0 :]
         width = _usual_width(body)
         even = sum(len(row) == width for row in body) / max(len(body), 1)
         return width > 1, header is not None, even
 
-    best = max(SEPARATORS, key=merit)
+    present = [separator for separator in SEPARATORS if any(separator in line for line in lines)]
+    best = max(present, key=merit, default="\t")
     # PLINK's own files may mix the two, as in "FID IID<tab>value".
     if best == "\t" and merit(" ") == merit("\t"):
         header = _header_row(rows := [line.split("\t") for line in lines])

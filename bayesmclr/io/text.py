@@ -1,4 +1,4 @@
-"""Text files, plain or compressed, as lines and as columns of fields."""
+"""Text files, plain or compressed, as lines and as columns of fields; and look-ups in such columns."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesmclr.arrays import Ints
+from bayesmclr.arrays import Bools, Ints
 from bayesmclr.errors import InputError
 
 
@@ -55,3 +55,16 @@ def field(rows: pa.Array, number: int) -> pa.Array:
 def as_series(text: pa.Array | pa.ChunkedArray, index: Ints | None = None) -> pd.Series:
     """Arrow text as a pandas column, without a copy."""
     return pd.Series(pd.array(text, dtype="str"), index=index)
+
+
+def first_positions(keys: pd.Series, among: pd.Series) -> Ints:
+    """The position of the first of `among` that equals each key, or -1. Missing keys equal nothing."""
+    found = pc.index_in(
+        pa.array(keys, pa.large_string()), pa.array(among, pa.large_string()), skip_nulls=True
+    )
+    return found.fill_null(-1).to_numpy().astype(np.int64)
+
+
+def occurs_in(keys: pd.Series, among: pd.Series) -> Bools:
+    """`Series.isin` for long columns of text, where pandas takes 10 seconds a million."""
+    return first_positions(keys, among) >= 0

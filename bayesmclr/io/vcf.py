@@ -14,7 +14,7 @@ from bayesmclr.files import PathLike
 from bayesmclr.genotypes import MISSING
 from bayesmclr.genotypes.packing import unpack
 from bayesmclr.io.conversion import Contents, RowWriter, convert_once
-from bayesmclr.io.encoding import encode_alleles, encode_dosages
+from bayesmclr.io.encoding import decode_bcf, encode_alleles, encode_dosages
 from bayesmclr.io.extras import import_reader
 from bayesmclr.io.variants import build_of
 
@@ -35,17 +35,21 @@ def _convert(path: Path, writer: RowWriter) -> None:
     _check_end(path)
     try:
         reader = cyvcf2.VCF(str(path.resolve()))
+        ids = reader.samples
     except Exception:  # cyvcf2 raises nothing narrower
         raise InputError(
-            f"{path.name} has no valid VCF header. It must start with ##fileformat, and have a #CHROM line "
-            "with tabs between its columns and no sample named twice."
+            f"{path.name} has no valid VCF header. It must be UTF-8, start with ##fileformat, and have a "
+            "#CHROM line with tabs between its columns and no sample named twice."
         ) from None
     with closing(reader):
         contigs = (line.info(extra=True) for line in reader.header_iter() if line.type == "CONTIG")
         sizes = (size for contig in contigs if (size := contig.get(b"length", b"")).isdigit())
-        writer.start(len(reader.samples), ids=reader.samples, build=build_of(map(int, sizes)))
-        for record in _records(reader, path):
-            _write_record(record, writer)
+        writer.start(len(ids), ids=ids, build=build_of(map(int, sizes)))
+        try:
+            for record in _records(reader, path):
+                _write_record(record, writer)
+        except UnicodeDecodeError:
+            raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _check_end(path: Path) -> None:
@@ -64,8 +68,12 @@ def _records(reader: Any, path: Path) -> Iterator[Any]:
     count = 0
     try:
         for record in reader:
+            # htslib passes on empty and short lines, and cyvcf2 crashes when asked for their alleles.
+            if record.FORMAT:
+                yield record
+            elif record.CHROM.strip():
+                raise ValueError
             count += 1
-            yield record
     except Exception:
         raise InputError(
             f"{path.name}: record {count + 1:,} is malformed or truncated. Each needs 9 columns and one for "
@@ -75,12 +83,12 @@ def _records(reader: Any, path: Path) -> Iterator[Any]:
 
 def _write_record(record: Any, writer: RowWriter) -> None:
     fields, alts = record.FORMAT, record.ALT or ["0"]
-    alleles = record.genotype.array() if "GT" in fields else np.full((writer.people, 2), -1, np.int16)
+    # The raw field is several times quicker than cyvcf2's own decoding of it.
+    written = record.format("GT", int) if "GT" in fields else None
+    alleles, phased = decode_bcf(np.zeros((writer.people, 2), np.int32) if written is None else written)
     dosages = _dosages(record, fields, len(alts))
     for number, alt in enumerate(alts, 1):
-        rows, any_phased, any_lone, highest = encode_alleles(
-            alleles, alleles.shape[1] - 1, alleles[:, -1], number
-        )
+        rows, any_phased, any_lone, highest = encode_alleles(alleles, phased, number)
         if highest > len(alts):
             raise InputError(
                 f"{writer.name}: a call at {record.CHROM}:{record.POS} has allele {highest}, but ALT lists "
@@ -94,7 +102,7 @@ def _write_record(record: Any, writer: RowWriter) -> None:
                 dosage = np.where(np.isnan(dosage) & (counts != MISSING), counts, dosage)
             steps, nearest, _, excess = encode_dosages(dosage)
             calls = calls if "GT" in fields else nearest
-            if excess and alleles.shape[1] <= 3:
+            if excess and alleles.shape[1] <= 2:
                 raise InputError(
                     f"{writer.name}: a dosage at {record.CHROM}:{record.POS} is {np.nanmax(dosage):g}. "
                     "DS must count 0 to 2 copies of ALT."

@@ -95,7 +95,8 @@ def align_variants(
     left, right, outcome, palindromic = left[kept], right[kept], outcome[kept], palindromic[kept]
 
     witnesses = np.flatnonzero((is_snp & complete)[kept] & ~palindromic)
-    shared = len(witnesses) >= STRAND_WITNESSES and np.mean(outcome[witnesses] >= _FLIP) <= TOLERATED_ERROR
+    flips = int((outcome[witnesses] >= _FLIP).sum())
+    shared = len(witnesses) >= STRAND_WITNESSES and flips <= TOLERATED_ERROR * len(witnesses)
     if palindromic.any():
         # Picked by position, so that the order of the variants does not matter.
         by_place = witnesses[np.argsort(ours["position"].to_numpy()[left[witnesses]], kind="stable")]
@@ -103,7 +104,7 @@ def align_variants(
         first = _frequencies(reference_frequency, left[examined])
         second = _frequencies(other_frequency, right[examined])
         second = np.where(outcome[examined] & _SWAP, 1 - second, second)
-        flip, known, shared = _resolve_strand(first, second, palindromic[examined], shared=bool(shared))
+        flip, known, shared = _resolve_strand(first, second, palindromic[examined], shared=shared)
         turned = outcome[palindromic] ^ flip * (_FLIP | _SWAP)
         outcome[palindromic] = np.where(known, turned, FATES.index(AMBIGUOUS))
 
@@ -117,7 +118,7 @@ def align_variants(
         pd.Categorical.from_codes(fate, FATES),
         pd.Categorical.from_codes(other_fate, FATES),
         two_builds,
-        bool(shared),
+        shared,
     )
 
 

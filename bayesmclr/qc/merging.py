@@ -13,7 +13,7 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes import Genotypes
 from bayesmclr.io.concatenation import concatenate, label_count, same_people, share_variants
-from bayesmclr.io.people import first_positions
+from bayesmclr.io.text import occurs_in
 from bayesmclr.io.variants import has_made_id, unique_ids
 from bayesmclr.kinship.bits import GenotypeCounter
 from bayesmclr.parallel import map_blocks
@@ -144,11 +144,12 @@ def _told_apart(ranked: list[Cohort]) -> tuple[list[Cohort], list[str]]:
         taken = pd.concat([people[:0], *earlier])
         used = {*taken["source"].unique()}
         for source in used & {*people["source"].unique()}:
-            free = next(name for n in count(2) if (name := f"{source}_{n}") not in {*used, *people["source"]})
+            names = {*used, *people["source"].unique()}
+            free = next(name for number in count(2) if (name := f"{source}_{number}") not in names)
             people["source"] = people["source"].replace(source, free)
-        clashes = first_positions(person_index(people), person_index(taken)) >= 0
+        clashes = occurs_in(person_index(people), person_index(taken))
         if clashes.any():
-            whole_families = first_positions(people["FID"], people.loc[clashes, "FID"]) >= 0
+            whole_families = occurs_in(people["FID"], people.loc[clashes, "FID"])
             people["FID"] = people["FID"].mask(whole_families, people["source"] + ":" + people["FID"])
             notes.append(
                 f"{people['source'].iloc[0]}: {counted(int(clashes.sum()), 'person', 'people')} had the FID "
@@ -252,7 +253,7 @@ def _unshared(
         alone = alignment.other_fate.isin([ABSENT, MISMATCHED, REPEATED])
         reasons = _phrases(alignment.other_fate[alone], _name(lead)).array
         table = pd.concat([other.variants[alone].assign(reason=reasons), other.excluded_variants])
-        table = table[first_positions(table["variant_id"], listed) < 0]
+        table = table[~occurs_in(table["variant_id"], listed)]
         tables.append(table.set_axis(start + np.arange(len(table))))
         listed, start = pd.concat([listed, table["variant_id"]]), start + len(table)
     return tables

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
+from bayesmclr.io.variants import chromosome_name
 
 HLA_MARKER = r"(?:HLA[_-]|(?:AA|SNPS?|INS)_(?:HLA[_-])?(?:[A-C]|[E-G]|D[MOPQR][AB]\d?)_)"
 """How the IDs of imputed HLA alleles, residues and intragenic SNPs begin."""
@@ -17,7 +18,9 @@ def comparable(variants: pd.DataFrame) -> pd.DataFrame:
     The position is 0 where it says nothing, and the name is missing where it does not.
     """
     variants = variants.reset_index(drop=True)
-    name, chromosome = variants["variant_id"].astype(str), variants["chromosome"].astype(str)
+    name = variants["variant_id"].astype(str)
+    codes, spellings = pd.factorize(variants["chromosome"].astype(str))
+    chromosome = pd.Series(pd.array([*map(chromosome_name, spellings)], dtype="str").take(codes))
     effect, other = (variants[column].astype(str).str.upper() for column in ("effect_allele", "other_allele"))
     hla = name.str.match(HLA_MARKER).to_numpy()
     position = np.where(chromosome == "0", 0, variants["base_pair_location"].clip(lower=0))

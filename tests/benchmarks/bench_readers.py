@@ -55,7 +55,7 @@ def run(folder, seed):
             if export:
                 timed_plink2("--bfile", prefix, *export, "--out", prefix)
             path, repeats = f"{prefix}.{ending}", 2 if size == "small" or not export else 1
-            # A .bed is opened in place, so only decoding it compares. Reading any other file converts all of it.
+            # A .bed is opened in place, so it is decoded here. Reading any other file converts all of it.
             ours = timed_python(f"bm.read({path!r})" if export else OURS.format(path=path), repeats=repeats)
             theirs = timed([sys.executable, "-c", bare.format(path=path)], repeats=repeats)
             remark = f"{start_up.seconds:.1f} s of ours is importing pandas and numba"

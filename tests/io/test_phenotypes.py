@@ -82,7 +82,8 @@ def test_a_column_is_chosen_by_name(apply):
         ("f a b c 2 2\nf b 0 0 1 1\nf c 0 0 2 0\ng d 0 0 1 1\n", "study.txt"),
         ("#IID PAT MAT SEX PHENO1\na b c 2 2\nb 0 0 1 1\nc 0 0 2 NA\nd 0 0 1 1\n", "study.psam"),
         (
-            "ID_1 ID_2 missing father mother sex cd\n0 0 0 D D D B\nf a 0 b c 2 1\nf b 0 0 0 1 0\nf c 0 0 0 2 NA\ng d 0 0 0 1 0\n",
+            "ID_1 ID_2 missing father mother sex cd\n0 0 0 D D D B\n"
+            "f a 0 b c 2 1\nf b 0 0 0 1 0\nf c 0 0 0 2 NA\ng d 0 0 0 1 0\n",
             "study.sample",
         ),
         (

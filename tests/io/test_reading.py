@@ -233,6 +233,26 @@ def test_impossible_vcf_records(tmp_path, record, message):
         read(write_vcf(tmp_path / "a.vcf", "pq", [record]))
 
 
+def test_empty_and_short_vcf_lines(tmp_path):
+    path = write_vcf(tmp_path / "a.vcf", "pq", ["1 5 . A G GT 0/1 1/1"])
+    path.write_text(path.read_text() + "\n")
+    assert calls(read(path)).tolist() == [[1, 2]]
+    path.write_text(path.read_text() + "1\t7")
+    with pytest.raises(InputError, match="is malformed"):
+        read(path)
+
+
+def test_a_sample_file_in_another_order_follows_the_bgen(tmp_path):
+    from bgen import BgenWriter
+
+    with BgenWriter(tmp_path / "a.bgen", n_samples=2, samples=["p", "q"]) as bgen:
+        bgen.add_variant("v", "rs1", "1", 5, ["A", "G"], np.array([[1.0, 0, 0], [0, 0, 1.0]]))
+    (tmp_path / "a.sample").write_text("ID_1 ID_2 missing status\n0 0 0 B\nf q 0 1\nf p 0 0\n")
+    cohort = read(tmp_path / "a.bgen")
+    assert cohort.samples[["IID", "status"]].to_numpy().tolist() == [["p", 0], ["q", 1]]
+    assert calls(cohort).tolist() == [[0, 2]]
+
+
 def test_paths_that_are_no_genotypes(tmp_path):
     (tmp_path / "notes.txt").touch()
     for name, message in [("absent", "no such file"), ("notes.txt", "not a genotype file"), ("", "a folder")]:
