@@ -1,0 +1,141 @@
+"""The sections on people and variants, ancestry, matching and the screen."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.ancestry import Eigenmap
+from bayesmclr.assoc import Scan
+from bayesmclr.assoc.scan import FEWEST_FOR_LAMBDA
+from bayesmclr.cohort import Cohort
+from bayesmclr.matching import Matching
+from bayesmclr.report.blocks import Block, Cell, Columns, Facts, Section, Table
+from bayesmclr.report.pictures import WIDE, Spots, picture
+from bayesmclr.report.wording import number
+from bayesmclr.results import Result
+from bayesmclr.strata import Strata
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_KEPT_AS = {
+    "proband": "Probands of trios",
+    "parent": "Parents",
+    "case": "Cases",
+    "control": "Controls",
+    "excluded": "Left out",
+}
+
+
+def facts(result: Result) -> Facts:
+    """A result's summary, with its notes if it has any."""
+    return Facts(result.summary(), getattr(result, "notes", ()))
+
+
+def flow_section(cohort: Cohort, people: pd.DataFrame) -> Section:
+    """Who and what was kept, and why the rest was not."""
+    by_role = {title: people.loc[people["role"] == role, "reason"] for role, title in _KEPT_AS.items()}
+    kept = cohort.variants.get("reason", pd.Series("", cohort.variants.index, str))
+    by_status = {"Kept": kept, "Left out": cohort.excluded_variants["reason"]}
+    tables = [_flow("People", by_role), _flow("Variants", by_status)]
+    return Section("flow", "People and variants", [Columns(tables), Facts({}, cohort.notes)])
+
+
+def _flow(noun: str, reasons: dict[str, pd.Series]) -> Table:
+    total = sum(map(len, reasons.values()))
+
+    def row(title: Cell, count: int) -> dict[str, Cell]:
+        share = count / max(total, 1)
+        percent = "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+        return {noun: title, "Number": Cell(f"{count:,}", count), "Share": Cell(percent, share)}
+
+    rows = [row(Cell("Read"), total)]
+    for title, given in reasons.items():
+        if len(given):
+            rows.append(row(Cell(title), len(given)))
+        counts = given.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        rows += [row(Cell("", detail=reason), count) for reason, count in counts.items() if reason]
+    return Table.of(rows)
+
+
+def ancestry_section(ancestry: Eigenmap) -> Section:
+    """The eigenmap and its eigenvalues."""
+    pictures = []
+    if ancestry.dims:
+        pictures.append(picture(ancestry.plot, "People on the leading axes of ancestry, by cluster."))
+    if len(ancestry.eigenvalues):
+        pictures.append(picture(ancestry.plot_scree, "Eigenvalues. Those clear of the rest become axes."))
+    return Section("ancestry", "Ancestry", [facts(ancestry), Columns(pictures)])
+
+
+def matching_section(strata: Strata, ancestry: Eigenmap | None) -> Section:
+    """The strata on the eigenmap, and their balance."""
+    if not (strata.table["role"] == "control").any():
+        note = "No control is used. Each proband is compared with the alleles that were not transmitted."
+        return Section("matching", "Strata", [Facts(strata.summary(), [note])])
+    matching = strata if isinstance(strata, Matching) else Matching.describe(strata, ancestry)
+    plots = {matching.plot_shapes: "How many strata have each ratio of affected people to controls."}
+    if "EV1" in matching.places:
+        plots = {
+            matching.plot: "Each line joins an affected person to a control of the same stratum.",
+            matching.plot_balance: "The difference in ancestry between affected people and controls, "
+            "before matching and within strata. After matching it should be near zero.",
+        }
+    pictures = [picture(plot, caption, (5.0, 4.2)) for plot, caption in plots.items()]
+    return Section("matching", "Matching", [facts(matching), Columns(pictures)])
+
+
+def screen_section(scan: Scan) -> Section:
+    """The Manhattan and Q-Q plots, and lambda by allele frequency."""
+    manhattan = picture(
+        scan.plot,
+        "Every variant's p-value. Hits are orange-red and lie above the dotted line; the dashed line is "
+        "genome-wide significance.",
+        WIDE,
+        partial(_along_genome, scan.table),
+    )
+    calibration: list[Block] = [
+        picture(
+            scan.plot_qq,
+            "Observed against expected p-values. Without association, points keep to the grey band.",
+            spots=partial(_by_rank, scan.table),
+        )
+    ]
+    if scan.table["z"].count() >= FEWEST_FOR_LAMBDA:
+        rows = [
+            {
+                "Minor allele frequency": Cell(band),
+                "Variants": Cell(f"{count:,}", count),
+                "λ, median": Cell(number(median, ".3f"), median),
+                "λ, mean": Cell(number(mean, ".3f"), mean),
+            }
+            for band, count, median, mean in scan.inflation_by_frequency().to_numpy().tolist()
+        ]
+        caption = "Inflation by frequency; 1 means none. For rare variants the mean is the better guide."
+        calibration.append(Table.of(rows, caption))
+    return Section("screen", "Screen", [facts(scan), manhattan, Columns(calibration)])
+
+
+def _along_genome(table: pd.DataFrame, ax: "Axes") -> Spots:
+    from bayesmclr.plots.screen import _lay_out_genome
+
+    return _lay_out_genome(table, ax)[0], table["neg_log_10_p_value"].to_numpy(), table
+
+
+def _by_rank(table: pd.DataFrame, ax: "Axes") -> Spots:
+    """The variants that the plot's points stand for."""
+    strength = table["neg_log_10_p_value"].to_numpy()
+    tested = np.flatnonzero(np.isfinite(strength))
+    expected = np.asarray(ax.lines[-1].get_xdata()) if len(tested) else np.empty(0)
+    rank = np.rint(10**-expected * (len(tested) + 1)).astype(int)
+    rows = tested[np.argsort(-strength[tested])[rank - 1]]
+    return expected, strength[rows], table.iloc[rows]
+
+
+def other_section(result: Result, anchor: str) -> Section:
+    """Any other result: its summary, notes and plot."""
+    title = type(result).__name__
+    plots = [picture(result.plot, title, (7.0, 4.2))] if hasattr(result, "plot") else []
+    return Section(anchor, title, [facts(result), *plots])
