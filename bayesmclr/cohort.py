@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Ints
 from bayesmclr.errors import InputError
+from bayesmclr.files import PathLike, write_tsv
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.pedigree import ROLES, assign_roles, parent_positions, person_index
 from bayesmclr.results import Result, counted
@@ -141,6 +142,10 @@ class Cohort(Result):
             kept = pd.concat([kept, self.excluded_variants.assign(status="excluded")]).sort_index()
         first = ["variant_id", "status", "reason"]
         return kept[first + [name for name in kept if name not in first]]
+
+    def save_variants(self, path: PathLike) -> None:
+        """Write `variant_table` as a tab-separated file. `save` writes the people."""
+        write_tsv(self.variant_table, path)
 
     def positions(self, people: pd.DataFrame) -> Ints:
         """The position of each ``FID``, ``IID`` row of `people`, or -1 if not in this cohort."""

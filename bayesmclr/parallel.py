@@ -23,6 +23,15 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
+def limit_blas(threads: int | None) -> None:
+    """Keep this whole process's linear algebra to `threads`, in libraries loaded now or later."""
+    if threads is not None:
+        threadpool_limits(thread_count(threads))
+        os.environ |= dict.fromkeys(
+            ["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"], str(threads)
+        )
+
+
 def split(rows: Ints, size: int) -> list[Ints]:
     """Consecutive pieces of `rows`, each of at most `size`."""
     return [np.asarray(rows[start : start + size]) for start in range(0, len(rows), size)]

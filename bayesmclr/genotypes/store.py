@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bayesmclr.arrays import Array, Ints
+from bayesmclr.errors import InputError
 from bayesmclr.genotypes.packing import MISSING, pack
 
 DOSAGE_UNIT = 16384
@@ -29,6 +30,17 @@ class FileMatrix:
         return np.asarray(matrix).take(rows, axis=0)
 
 
+@dataclass(frozen=True)
+class LostMatrix:
+    """Stands for genotypes whose files have gone or changed since a study was stored."""
+
+    shape: tuple[int, int]
+    why: str
+
+    def __getitem__(self, rows: Ints) -> Array:
+        raise InputError(self.why)
+
+
 @dataclass(frozen=True, eq=False)
 class Store:
     """Hard calls, with dosages and phase where the source has them.
@@ -47,7 +59,7 @@ class Store:
     """
 
     people: int
-    calls: Array | FileMatrix
+    calls: Array | FileMatrix | LostMatrix
     dosages: Array | FileMatrix | None = None
     phase: Array | FileMatrix | None = None
 

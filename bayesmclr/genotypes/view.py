@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesmclr.arrays import Array, Bools, Bytes, Floats, Ints
 from bayesmclr.genotypes.packing import MISSING, byte_width, repack, swap_alleles, unpack
-from bayesmclr.genotypes.store import DOSAGE_MISSING, DOSAGE_UNIT, Store
+from bayesmclr.genotypes.store import DOSAGE_MISSING, DOSAGE_UNIT, LostMatrix, Store
 from bayesmclr.parallel import split
 
 
@@ -88,6 +88,11 @@ class Genotypes:
     def shape(self) -> tuple[int, int]:
         """(variants, people)."""
         return len(self.panels[0].rows), len(self.slots)
+
+    @property
+    def available(self) -> bool:
+        """False for a stored study whose genotype files have gone: its tables work, but reading fails."""
+        return not any(isinstance(store.calls, LostMatrix) for panel in self.panels for store in panel.stores)
 
     @property
     def has_dosages(self) -> bool:

@@ -73,6 +73,18 @@ class Strata(Result):
         set_aside = samples.loc[left, ["FID", "IID"]].assign(reason=unlisted)
         return Strata(table.reset_index(drop=True), set_aside.reset_index(drop=True))
 
+    def fates(self, cohort: Cohort) -> pd.DataFrame:
+        """`Cohort.table`, with the role that each person has in these strata and the reason for it."""
+        everyone = cohort.table
+        placed = cohort.samples.index[cohort.positions(self.table)]
+        changed = everyone.loc[placed, "role"].to_numpy() != self.table["role"].to_numpy()
+        everyone.loc[placed[changed], "reason"] = "a relative, kept by the given strata"
+        everyone.loc[placed, "role"] = self.table["role"].to_numpy()
+        aside = cohort.samples.index[cohort.positions(self.set_aside)]
+        everyone.loc[aside, "role"] = "excluded"
+        everyone.loc[aside, "reason"] = self.set_aside["reason"].to_numpy()
+        return everyone
+
     def shapes(self) -> pd.DataFrame:
         """How many ``probands``, ``cases`` and ``controls`` each stratum holds."""
         roles = {f"{role}s": self.table["role"] == role for role in ("proband", "case", "control")}

@@ -1,0 +1,52 @@
+"""Short descriptions of inputs, which change when the inputs do."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesmclr.results import Result
+
+_HASHED_UP_TO = 2**26
+
+
+def digest(value: Any) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def file_fingerprint(path: Path) -> str:
+    """A hash of a file's contents. For a large file: of its size, its modification time and a sample of it."""
+    status = path.stat()
+    with path.open("rb") as stream:
+        if status.st_size <= _HASHED_UP_TO:
+            return hashlib.file_digest(stream, "sha256").hexdigest()[:24]
+        sample = hashlib.sha256()
+        for start in range(0, status.st_size, status.st_size // 256):
+            stream.seek(start)
+            sample.update(stream.read(4096))
+    return digest([status.st_size, status.st_mtime_ns, sample.hexdigest()])
+
+
+def named_files(value: Any) -> Iterator[Path]:
+    """The files that an option's value can stand for: itself, a GCTA prefix's, or a saved map's."""
+    if isinstance(value, str | os.PathLike):
+        path = Path(value).expanduser().resolve()
+        prefix = str(path).removesuffix(".grm.bin").removesuffix(".grm")
+        related = [path / "eigenmap.npz", Path(f"{prefix}.grm.bin"), Path(f"{prefix}.grm.id")]
+        yield from (file for file in [path, *related] if file.is_file())
+
+
+def describe(value: Any) -> Any:
+    """An option's value as JSON. A table or a result given from Python becomes a hash of its rows."""
+    if isinstance(value, Result | pd.DataFrame):
+        table = value.table if isinstance(value, Result) else value
+        rows = hashlib.sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest()
+        return f"table {digest([list(table.columns), rows])}"
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else str(value)

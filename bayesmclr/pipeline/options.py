@@ -1,0 +1,129 @@
+"""Every option of a study, once: the command line and `run` both read this table.
+
+Defaults are not here. They are in the signatures of the verbs that the stages call.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+def number_or_word(text: str) -> float | str | None:
+    """A number, ``auto``, or ``none`` to switch something off."""
+    return {"none": None, "auto": "auto"}[text.lower()] if text.lower() in ("none", "auto") else float(text)
+
+
+def word(text: str) -> str | None:
+    """A choice in any letter case, or ``none`` to switch something off."""
+    return None if text.lower() == "none" else text.lower()
+
+
+def names(text: str) -> list[str]:
+    """Names separated by commas."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+@dataclass(frozen=True)
+class Option:
+    """A keyword of one or more stages' verbs.
+
+    Attributes
+    ----------
+    stages
+        The stages that receive it, separated by spaces. It is listed under the first.
+    value
+        How help shows its value. ``on`` and ``off`` are switches: ``--name`` and ``--no-name``.
+    files
+        Whether the value can name files, whose contents then decide if a stage can be reused.
+    """
+
+    name: str
+    stages: str
+    value: str
+    help: str
+    parse: Callable[[str], Any] = str
+    files: bool = False
+    repeats: bool = False
+
+    @property
+    def flag(self) -> str:
+        """Its spelling on the command line."""
+        return ("--no-" if self.value == "off" else "--") + self.name.replace("_", "-")
+
+
+_ALL = "general eigenmap match kinship screen compare posterior finemap"
+
+# fmt: off
+OPTIONS = (
+    Option("seed", _ALL, "N", "for everything random (default 0)", int),
+    Option("threads", f"{_ALL} read qc", "N", "default: one for each core", int),
+
+    Option("controls", "read", "GENO", "more genotypes, in which everyone is a control", repeats=True),
+    Option("pheno", "read", "FILE", "a table of status or trait, and perhaps sex and parents", files=True),
+    Option("pheno_name", "read", "COLUMN", "the column that holds the phenotype"),
+    Option("build", "read", "NAME", "NCBI36, GRCh37, GRCh38 or other (default: from the files)"),
+
+    Option("qc", "qc", "off", "keep every person and variant that can be analysed"),
+    Option("min_person_call_rate", "qc", "RATE", "or none; default auto: 0.95 on an array", number_or_word),
+    Option("min_variant_call_rate", "qc", "RATE", "in each source; default auto", number_or_word),
+    Option("min_maf", "qc", "X", "least minor allele frequency", number_or_word),
+    Option("min_hwe_p", "qc", "P", "Hardy-Weinberg test, allowing for subpopulations", number_or_word),
+    Option("min_missingness_p", "qc", "P", "test of call rate against status", number_or_word),
+    Option("max_trio_mendel_rate", "qc", "RATE", "Mendel errors in a trio", number_or_word),
+    Option("max_variant_mendel_rate", "qc", "RATE", "Mendel errors at a variant", number_or_word),
+    Option("max_heterozygosity_z", "qc", "Z", "in robust standard deviations", number_or_word),
+    Option("wrong_sex", "qc", "correct|exclude|none", "where X contradicts the recorded sex", word),
+    Option("wrong_parents", "qc", "unlink|none", "where the genotypes rule out a parent", word),
+    Option("max_kinship", "qc", "X", "above it, two people are relatives", number_or_word),
+    Option("relatives", "qc", "remove|keep", "default: remove, unless the analysis allows for them", word),
+
+    Option("eigenmap", "eigenmap", "FILE", "use these coordinates as they are", files=True),
+    Option("dims", "eigenmap", "N", "number of axes (default: chosen by the rule)", int),
+    Option("onto", "eigenmap", "SAVED_MAP", "project onto a saved map or study folder", files=True),
+    Option("embedding", "eigenmap", "spectral|pca", "default spectral", word),
+    Option("dimension_rule", "eigenmap", "eigengap|tracy-widom", "default eigengap", word),
+    Option("tag_method", "eigenmap", "hclust|prune|none", "how tag SNPs are chosen", str.lower),
+    Option("tag_r2", "eigenmap", "R2", "largest squared correlation between tag SNPs", float),
+    Option("tag_window", "eigenmap", "N", "how many tag SNPs apart that holds", int),
+    Option("tag_min_maf", "eigenmap", "X", "least minor allele frequency of a tag SNP", float),
+    Option("max_tags", "eigenmap", "N", "most tag SNPs", int),
+    Option("keep_long_range_ld", "eigenmap", "on", "use the MHC and like regions too"),
+    Option("base", "eigenmap", "auto|balanced|all|controls", "whom the map is fitted on", word),
+    Option("base_size", "eigenmap", "N", "most people in the base sample", int),
+    Option("outlier_sd", "eigenmap", "X|none", "distance that makes an ancestry outlier", number_or_word),
+
+    Option("strata", "match", "FILE", "use these strata; nobody is matched or removed as a relative", files=True),
+    Option("caliper", "match", "X|none", "longest distance in a match (default auto)", number_or_word),
+    Option("design", "match", "full|pair", "default full", word),
+    Option("controls_per_case", "match", "M", "with --design pair: 1:M matching", int),
+    Option("min_controls", "match", "M", "least controls for each affected person", int),
+    Option("max_controls", "match", "M", "most controls for each affected person", int),
+    Option("closest_controls", "match", "M", "after matching, keep the closest M in each stratum", int),
+    Option("exact", "match", "COLUMN,...", "match exactly on sex, source, or columns of --covar", names),
+    Option("distance", "match", "eigenmap|ibs", "default eigenmap", word),
+    Option("cases_first", "match", "on", "match cases, then probands to the controls left"),
+    Option("size_cost", "match", "X", "distance worth one person of effective sample size", number_or_word),
+    Option("solver", "match", "auto|networkx|ortools", "default auto", word),
+
+    Option("method", "screen", "NAME", "the test (default mclr): tdt, lmm and others", str.lower),
+    Option("covar", "screen match compare posterior finemap", "FILE", "covariates, numeric or text", files=True),
+    Option("grm", "screen compare posterior", "GCTA_PREFIX", "use this kinship as it is", files=True),
+    Option("condition", "screen", "ID,...", "adjust for these variants", names),
+    Option("residual_axes", "screen", "N", "also adjust for N axes of the eigenmap", int),
+    Option("genotype_model", "screen", "NAME", "multiplicative, dominant, recessive or general", word),
+    Option("pseudo_controls", "screen", "complement|all", "all is the recipe of the mCLR paper", word),
+    Option("p_values", "screen", "saddlepoint|normal", "default saddlepoint", word),
+    Option("batch_check", "screen", "off", "trust borrowed controls at every variant"),
+    Option("reconstruct_parents", "screen", "on", "also use sibships that lack a parent"),
+    Option("parent_of_origin", "screen", "on", "add a test of paternal against maternal transmission"),
+
+    Option("methods", "compare", "NAME,...", "the methods to compare", names),
+
+    Option("variants", "posterior", "ID,...", "default: the screen's hits", names),
+    Option("model", "posterior", "NAME|FILE.toml", "a model, or your copy of its settings", files=True),
+
+    Option("region", "finemap", "CHR:FROM-TO", "default: every locus of the screen"),
+    Option("hla", "finemap", "FILE", "HLA types", files=True),
+)
+# fmt: on
+BY_NAME = {option.name: option for option in OPTIONS}

@@ -1,0 +1,70 @@
+"""The stages: the verb that each calls, the files that it leaves, and how its result is restored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from bayesmclr.pipeline.archive import read_fields, write_fields
+from bayesmclr.pipeline.folder import STATE, Writers
+
+
+def _imported(name: str) -> Any:
+    module, _, attribute = name.rpartition(".")
+    return getattr(import_module(f"bayesmclr.{module}"), attribute)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a study. Names are imported only when needed, which keeps short commands short.
+
+    Attributes
+    ----------
+    table
+        The tab-separated file for users.
+    whole
+        The file that the result's own ``save`` and ``load`` use. Without one, its fields are archived.
+    """
+
+    name: str
+    title: str
+    verb_name: str
+    result_name: str
+    table: str
+    whole: str | None = None
+
+    @property
+    def verb(self) -> Callable[..., Any]:
+        """The function that does the work."""
+        return _imported(self.verb_name)
+
+    @property
+    def files(self) -> tuple[str, str]:
+        """Its table and its whole result."""
+        return self.table, self.whole or f"{STATE}/{self.name}.zip"
+
+    def writers(self, result: Any) -> Writers:
+        """A function that writes each of `files`."""
+        stored = {
+            field.name: getattr(result, field.name) for field in fields(result) if field.name != "genotypes"
+        }
+        table = result.save_variants if self.name == "qc" else result.save
+        whole = result.save if self.whole else lambda path: write_fields(stored, path)
+        return dict(zip(self.files, (table, whole), strict=True))
+
+    def restore(self, folder: Path, **unstored: Any) -> Any:
+        """The result that `writers` wrote."""
+        kind, path = _imported(self.result_name), folder / self.files[1]
+        return kind.load(path) if self.whole else kind(**read_fields(path), **unstored)
+
+
+# fmt: off
+STAGES = {stage.name: stage for stage in (
+    Stage("qc", "Cohort", "qc.quality_control", "cohort.Cohort", "variants.tsv"),
+    Stage("eigenmap", "Eigenmap", "ancestry.eigenmap", "ancestry.Eigenmap", "eigenmap.tsv", "eigenmap.npz"),
+    Stage("match", "Strata", "matching.match", "matching.Matching", "strata.tsv"),
+    Stage("screen", "Screen", "assoc.screen", "assoc.Scan", "screen.tsv"),
+    Stage("posterior", "Posterior", "bayes.posterior", "bayes.Posterior", "posterior.tsv", "posterior.nc"),
+)}
+# fmt: on

@@ -1,0 +1,122 @@
+"""A finished study, opened from its folder."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesmclr.cohort import Cohort
+from bayesmclr.errors import InputError
+from bayesmclr.files import PathLike
+from bayesmclr.pipeline.fingerprints import file_fingerprint
+from bayesmclr.pipeline.folder import MANIFEST, StudyFolder
+from bayesmclr.pipeline.inputs import Inputs, with_genotypes, without_genotypes
+from bayesmclr.pipeline.stages import STAGES
+from bayesmclr.results import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from bayesmclr.ancestry import Eigenmap
+    from bayesmclr.assoc import Scan
+    from bayesmclr.bayes import Posterior
+    from bayesmclr.matching import Matching
+
+
+class Study(Result):
+    """The results in a study folder. Each is read when first asked for."""
+
+    def __init__(self, folder: StudyFolder, results: dict[str, Any] | None = None) -> None:
+        self.folder, self._results = folder, {} if results is None else results
+
+    @property
+    def path(self) -> Path:
+        """The folder."""
+        return self.folder.path
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """Versions, input fingerprints, and each stage's options and time."""
+        return self.folder.manifest
+
+    def result(self, stage: str) -> Any:
+        """The result of a stage, by its command's name."""
+        if stage not in self._results:
+            if stage not in self.folder.stages:
+                raise InputError(f"{self.path} holds no {stage} result. Run `bayesmclr {stage}` on it first.")
+            self._results[stage] = (
+                self._restore_cohort() if stage == "qc" else STAGES[stage].restore(self.path)
+            )
+        return self._results[stage]
+
+    def results(self) -> list[Any]:
+        """The results of all finished stages."""
+        return [self.result(stage) for stage in STAGES if stage in self.folder.stages]
+
+    def _restore_cohort(self) -> Cohort:
+        stored, record = STAGES["qc"].restore(self.path, genotypes=None), self.folder.stages["qc"]
+        for name, fingerprint in record["inputs"].items():
+            if not (Path(name).is_file() and file_fingerprint(Path(name)) == fingerprint):
+                why = f"{name} has gone or changed since the study was made. Restore it, or run the study again."
+                return without_genotypes(stored, why)
+        return with_genotypes(stored, Inputs(**record["read"]).read(self.path, None))
+
+    @property
+    def cohort(self) -> Cohort:
+        """People and variants after QC. Its genotypes are read from the original files."""
+        return self.result("qc")
+
+    @property
+    def ancestry(self) -> "Eigenmap":
+        """The eigenmap."""
+        return self.result("eigenmap")
+
+    @property
+    def strata(self) -> "Matching":
+        """Who is compared with whom."""
+        return self.result("match")
+
+    @property
+    def scan(self) -> "Scan":
+        """The screen."""
+        return self.result("screen")
+
+    @property
+    def posterior(self) -> "Posterior":
+        """The posteriors of the hits."""
+        return self.result("posterior")
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The finished stages, with their times and files."""
+        rows = [
+            (stage, record["seconds"], ", ".join(name for name in record["files"] if "/" not in name))
+            for stage, record in self.folder.stages.items()
+        ]
+        return pd.DataFrame(rows, columns=["stage", "seconds", "files"])
+
+    def preview(self) -> pd.DataFrame:
+        """Every stage."""
+        return self.table
+
+    def summary(self) -> dict[str, str]:
+        """The folder, and what its main stages found."""
+        facts = {"folder": str(self.path)}
+        for stage in ("qc", "match", "screen"):
+            facts |= self.folder.stages.get(stage, {}).get("summary", {})
+        return facts
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The screen's Manhattan plot."""
+        return self.scan.plot(ax)
+
+
+def load(folder: PathLike) -> Study:
+    """Reopen a study folder. Its results open even if the genotype files are no longer there."""
+    opened = StudyFolder(folder)
+    if "qc" not in opened.stages:
+        raise InputError(
+            f"{opened.path} is not a study: it has no {MANIFEST} with a finished stage. Check the path."
+        )
+    return Study(opened)
