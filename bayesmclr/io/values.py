@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from bayesmclr.errors import InputError
 
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING_WORDS = (
     "",
     "na",
@@ -23,8 +23,8 @@ MISSING_WORDS = (
     "\u2014",
     "?",
 )
-_DECIMAL_COMMA = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"
-_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+_DECIMAL_COMMA = r"[+-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]+)?"
+_THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
 
 
 def without_missing(text: pd.Series) -> pd.Series:
@@ -46,7 +46,7 @@ def parse_numbers(text: pd.Series, name: str, *, required: bool = True) -> pd.Se
     except pa.ArrowInvalid:
         pass
     given = without_missing(text).dropna()
-    spelled = given.str.replace("\u2212", "-")
+    spelled = given.str.normalize("NFKC").str.replace("\u2212", "-")
     with_comma = spelled.str.fullmatch(_DECIMAL_COMMA)
     if with_comma.any() and not spelled.str.contains(".", regex=False).any():
         if spelled[with_comma].str.fullmatch(_THOUSANDS).all():
@@ -58,7 +58,9 @@ def parse_numbers(text: pd.Series, name: str, *, required: bool = True) -> pd.Se
         if np.isinf(numbers).any():
             raise _stray(given[np.isinf(numbers)], name, "is too large")
         return numbers.reindex(text.index)
-    if required or 2 * spelled.str.match(r"[+-]?[.,]?\d[\d.,' ]*(?:%|[eE][+-]?\d+)?$").sum() >= len(given):
+    if required or 2 * spelled.str.match(r"[+-]?[.,]?[0-9][0-9.,' ]*(?:%|[eE][+-]?[0-9]+)?$").sum() >= len(
+        given
+    ):
         raise _stray(given[~numeric], name, "is not a number")
     return None
 

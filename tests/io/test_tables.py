@@ -52,6 +52,7 @@ FORMS = {
     "IID oddly named": without_first_column(CLEAN).replace("IID", "barcode"),
     "missing spellings": CLEAN.replace("2.5,NA", "2.5,").replace("1e5,NA", "1e5,-9"),
     "a cell of two lines": CLEAN.replace("h,absent,9,a", 'h,absent,9,"a\nf,7,3,b"'),
+    "wide digits": CLEAN.replace("2.5", "\uff12.\uff15"),
     "a row twice": CLEAN + "f,007,1,a\n",
 }
 
@@ -79,6 +80,7 @@ def test_compressed_workbook_and_data_frame(file, tmp_path):
         ("IID,age\n7,4\n007,5O\n1e5,6\n", "line 3: '5O' under 'age' is not a number"),
         ("IID,age\n7,4\n007,inf\n", "'inf' under 'age'"),
         ("IID;pay\n7;1,234\n007;980\n", "decimal comma or a thousands separator"),
+        ("IID,pay\n7,1\u202f200\n007,3\u202f400\n", "is not a number"),
         ("IID,age\n7,4\n7,5\n", "line 3: '7' is listed again"),
         ("IID age height\n007 4 9\n7 5\n1e5 2 3\n", "line 3: 2 values, where the table has 3"),
         ("IID,age\n007,4\n7,5,5\n1e5,3\n", "line 3: 3 values"),
