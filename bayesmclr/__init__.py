@@ -21,6 +21,7 @@ _HOMES = {
     "InputError": "errors",
     "Strata": "strata",
     "eigenmap": "ancestry",
+    "kinship": "kinship",
     "load": "pipeline.study",
     "match": "matching",
     "merge": "qc",

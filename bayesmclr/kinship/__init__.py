@@ -1,5 +1,8 @@
 """Relatedness from the genotypes."""
 
+from bayesmclr.kinship.eigenbasis import Eigenbasis
+from bayesmclr.kinship.estimation import kinship
 from bayesmclr.kinship.relatives import Relatives, find_relatives
+from bayesmclr.kinship.result import Kinship, kinship_files
 
-__all__ = ["Relatives", "find_relatives"]
+__all__ = ["Eigenbasis", "Kinship", "Relatives", "find_relatives", "kinship", "kinship_files"]

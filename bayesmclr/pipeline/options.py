@@ -105,6 +105,10 @@ OPTIONS = (
     Option("size_cost", "match", "X", "distance worth one person of effective sample size", number_or_word),
     Option("solver", "match", "auto|networkx|ortools", "default auto", word),
 
+    Option("kinship_estimator", "kinship", "NAME", "correlation, centred, ibs, allele-sharing or pedigree", word),
+    Option("kinship_frequencies", "kinship", "sample|iterated", "iterated allows for the pedigree", word),
+    Option("kinship_rank", "kinship", "N", "keep N eigenvectors; needed past 20,000 people", int),
+
     Option("method", "screen", "NAME", "the test (default mclr): tdt, lmm and others", str.lower),
     Option("covar", "screen match compare posterior finemap", "FILE", "covariates, numeric or text", files=True),
     Option("grm", "screen compare posterior", "GCTA_PREFIX", "use this kinship as it is", files=True),
