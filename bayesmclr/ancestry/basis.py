@@ -166,7 +166,7 @@ def fit_basis(genotypes: Genotypes, others: int, options: Options) -> tuple[Basi
         route, rank = "linear", dims
     else:
         route = "exact" if others * stayed.sum() * snps <= EXACT_WORK else "smoothed"
-        rank = max(tracy_widom_dimensions(components), min(dims, 1))
+        rank = max(tracy_widom_dimensions(components), dims)
     noise_mean, noise_variance = components.noise(rank)
     basis = Basis(
         route=route,

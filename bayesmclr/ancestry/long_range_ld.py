@@ -5,11 +5,11 @@ import pandas as pd
 
 from bayesmclr.arrays import Bools
 
-# Chromosome, then first and last megabase, after Price et al. (2008). Each span covers the region in NCBI36,
-# GRCh37 and GRCh38 alike, so the build need not be known.
+# Chromosome, then first and last megabase, after Price et al. (2008), with the 17q21 inversion added.
+# Each span covers its region in NCBI36, GRCh37 and GRCh38 alike, so the build need not be known.
 REGIONS = (
     ("1", 47.5, 52.1),
-    ("2", 85.7, 100.5),
+    ("2", 85.7, 100.6),
     ("2", 133.7, 138.0),
     ("2", 182.1, 190.0),
     ("3", 47.4, 50.0),

@@ -138,7 +138,7 @@ def _require_people(count: int) -> None:
 
 
 def _fit(cohort: Cohort, people: Ints, unrelated: Bools, options: Options) -> Eigenmap:
-    _require_people(unrelated.sum())
+    _require_people(int(unrelated.sum()))
     status = cohort.samples["status"].to_numpy()
     tags = choose_tags(cohort, people[unrelated], options)
     reasons, call_rates = set_aside_reasons(tags.snps.take_people(people), status[people], options.outlier_sd)

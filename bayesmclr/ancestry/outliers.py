@@ -35,7 +35,7 @@ def set_aside_reasons(
     reasons = np.where(enough, "", FEW_CALLS).astype(object)
     if outlier_sd is None or not enough.any():
         return reasons, call_rate
-    centre = np.median(distance[enough])
+    centre = float(np.median(distance[enough]))
     spread = 1.4826 * np.median(np.abs(distance[enough] - centre))
     # Fewer calls make a distance noisier.
     noisier = np.sqrt(np.maximum(np.median(call_rate[enough]) / np.maximum(call_rate, 1e-9), 1))

@@ -188,8 +188,8 @@ class Eigenmap(Result):
                     for people in (self.table, colour_by)
                 )
                 return colour_by[others[0]].set_axis(theirs)[~theirs.duplicated()].reindex(ours)
-        elif len(colour_by) == len(self.table):
-            return pd.Series(colour_by)
+        elif np.shape(labels := np.asarray(colour_by)) == (len(self.table),):
+            return pd.Series(labels)
         raise InputError(
             f"colour_by must be one of the columns {', '.join(self.table.columns)}; a cohort; a data frame "
             f"of IID and one column of labels; or {len(self.table):,} labels, one a person."

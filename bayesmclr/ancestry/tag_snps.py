@@ -121,7 +121,8 @@ def _well_called(counts: Ints) -> Bools:
     """Variants that no batch misses much more often than its better variants, chance allowed for."""
     sizes = counts[:, :1].sum(axis=2)
     missed = counts[..., MISSING_CODE] / sizes
-    usual = np.quantile(missed, 0.25, axis=1, keepdims=True)
+    # Variants that a batch was not typed for say nothing about its usual rate.
+    usual = np.array([[np.quantile(rates[rates < 1], 0.25) if rates.min() < 1 else 1] for rates in missed])
     limit = usual + 0.02 + 1 / sizes + 4 * np.sqrt(usual * (1 - usual) / sizes)
     return ((missed <= limit).all(axis=0)) & (missed < 1).any(axis=0)
 

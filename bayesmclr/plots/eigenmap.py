@@ -1,6 +1,7 @@
 """Maps of ancestry, and their eigenvalues."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from bayesmclr.plots.style import BLUE, GREY, PALETTE, ROLE_COLOURS, prepared
 
 MARKERS = "o^sDvPX"
 MOST_IN_LEGEND = 24
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def plot_eigenmap(
@@ -25,7 +27,7 @@ def plot_eigenmap(
 ) -> Axes:
     """Draw people on up to two axes, with a colour and marker for each label.
 
-    One axis is drawn as a strip with random heights, and none as the message `if_empty`.
+    One axis is drawn as a strip at arbitrary heights, and none as the message `if_empty`.
 
     Parameters
     ----------
@@ -38,7 +40,7 @@ def plot_eigenmap(
     if not names:
         return _message(ax, if_empty)
     size = float(np.clip(9000 / max(len(points), 1), 3, 24))
-    style = {"s": size, "linewidths": 0, "rasterized": len(points) > 2000}
+    style: dict[str, Any] = {"s": size, "linewidths": 0, "rasterized": len(points) > 2000}
     if behind is not None:
         ax.scatter(*_plane(behind).T, color="#D4D4D4", label="base", **style)
     plane = _plane(points)
@@ -95,7 +97,7 @@ def plot_scree(eigenvalues: Floats, dims: int, *, ax: Axes | None = None) -> Axe
 
 
 def _plane(points: Floats) -> Floats:
-    return points if points.shape[1] == 2 else np.c_[points, np.random.default_rng(0).random(len(points))]
+    return points if points.shape[1] == 2 else np.c_[points, np.arange(len(points)) * GOLDEN_RATIO % 1]
 
 
 def _message(ax: Axes, text: str) -> Axes:

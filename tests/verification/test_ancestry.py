@@ -30,8 +30,8 @@ def inflation(cohort, seen, **options):
 
 def check(label, runs, least_unmatched):
     unmatched, matched, kept = np.mean(runs, axis=0)
-    lambdas = ", ".join(f"{run[1]:.3f}" for run in runs)
-    print(f"\n{label}: lambda {unmatched:.2f} unmatched, {matched:.3f} matched ({lambdas}); {kept:.0%} kept")
+    span = f"{min(run[1] for run in runs):.3f} to {max(run[1] for run in runs):.3f}"
+    print(f"\n{label}: lambda {unmatched:.2f} unmatched, {matched:.3f} matched ({span}); {kept:.0%} kept")
     assert unmatched > least_unmatched
     assert 0.97 < matched < 1.03
     assert kept > 0.7
@@ -45,7 +45,7 @@ def test_status_driven_by_population(data, name, base):
     labels = panel.samples.merge(pd.read_csv(data / name / "samples.tsv", sep="\t", dtype=str), on="IID")
     home, names = pd.factorize(labels["population"], sort=True)
     runs = []
-    for seed in range(4):
+    for seed in range(12):  # One run varies by about 0.03, even when matched on the true labels.
         rng = np.random.default_rng(seed)
         risk = rng.permutation(np.linspace(0.1, 0.6, len(names)))
         samples = panel.samples.assign(status=(rng.random(len(home)) < risk[home]).astype(float))
