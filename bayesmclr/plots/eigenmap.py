@@ -47,7 +47,7 @@ def plot_eigenmap(
     if labels is None:
         ax.scatter(*plane.T, color=BLUE, alpha=0.8, **style)
     elif pd.api.types.is_float_dtype(labels) and labels.nunique() > MOST_IN_LEGEND:
-        ax.figure.colorbar(ax.scatter(*plane.T, c=labels, **style), ax=ax, label=labels.name)
+        ax.figure.colorbar(ax.scatter(plane[:, 0], plane[:, 1], c=labels, **style), ax=ax, label=labels.name)
     else:
         codes, groups = pd.factorize(labels.convert_dtypes(), sort=True, use_na_sentinel=False)
         sizes = np.bincount(codes)
