@@ -1,8 +1,12 @@
 """What pages are built from. Every string is plain text, which the templates escape."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+
+from bayesmclr.report.wording import number, relative_risk
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,14 @@ class Cell:
     key: float | None = None
     link: str = ""
     detail: str = ""
+
+    @classmethod
+    def of(cls, value: float, form: Callable[[float], str] | str = number, detail: str = "") -> "Cell":
+        """A number, written by a function or a format. A missing one makes an empty cell."""
+        if np.isnan(value):
+            return cls("")
+        text = number(value, form) if isinstance(form, str) else form(value)
+        return cls(text, float(np.clip(value, -1e300, 1e300)), detail=detail)
 
 
 @dataclass(frozen=True)
@@ -70,13 +82,47 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A log relative risk with its 95% interval, and what it rests on."""
+
+    label: str
+    beta: float
+    lower: float
+    upper: float
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Estimates of one effect, each with a bar on a common scale."""
+
+    title: str
+    estimates: Sequence[Estimate]
+    caption: str
+    form: Callable[[float], str] = relative_risk
+
+    def percent(self, beta: float) -> float:
+        """How far across the scale `beta` lies."""
+        ends = np.array([0.0, *(end for one in self.estimates for end in (one.beta, one.lower, one.upper))])
+        low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
+        return round(4 + 92 * float(np.clip((beta - low) / max(high - low, 1e-9), 0, 1)), 1)
+
+
+@dataclass(frozen=True)
+class References:
+    """Sources, numbered from 1."""
+
+    sources: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Columns:
     """Blocks that stand side by side where there is room."""
 
     blocks: Sequence["Block"]
 
 
-type Block = Text | Facts | Table | Picture | Columns
+type Block = Text | Facts | Table | Picture | Forest | References | Columns
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,22 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from bayesmclr import __version__
+from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike, atomic
 from bayesmclr.report import sections
+from bayesmclr.report.blocks import Section
+from bayesmclr.report.cautions import cautions_section
+from bayesmclr.report.findings import findings_section, overview
+from bayesmclr.report.genes import Genes
+from bayesmclr.report.loci import Locus, find_loci, known_variants, loci_section
+from bayesmclr.report.locus_pages import locus_pages
+from bayesmclr.report.methods import methods_section
 from bayesmclr.report.results import Results
 from bayesmclr.results import Result
 
@@ -23,21 +31,77 @@ def report(
     title: str | None = None,
     provenance: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Write a report on `results`, in any order, and return its path."""
-    study = Results.of(results)
-    parts = []
-    if study.cohort is not None:
-        parts.append(sections.flow_section(study.cohort, study.people))
-    if study.ancestry is not None:
-        parts.append(sections.ancestry_section(study.ancestry))
-    if study.strata is not None:
-        parts.append(sections.matching_section(study.strata, study.ancestry))
-    if study.scan is not None:
-        parts.append(sections.screen_section(study.scan))
-    parts += [sections.other_section(other, f"result-{k}") for k, other in enumerate(study.others, 1)]
+    """Write one HTML file that loads nothing from outside and names no person, and return its path.
+
+    It opens with the findings and with any cautions. Then come a section on each result, a page on
+    each of the first ten loci, and the methods.
+
+    Parameters
+    ----------
+    results
+        Any of a cohort, eigenmap, strata, screen, posterior, kinship, comparison and fine-mapping results,
+        in any order. Whatever needs an absent result, or genotype files that have gone, is left out.
+    variants, region
+        Write only the pages of these variants (up to 50), and of the best variant in a region such as
+        ``6:32.4M-32.9M``.
+    genes
+        A GTF, GFF or BED file on the genotypes' build, for the nearest genes.
+    provenance
+        A study's manifest. Its options, seed and versions go into the methods.
+
+    Examples
+    --------
+    >>> import tempfile, bayesmclr as bm
+    >>> cohort = bm.simulate(trios=300, cases=0, controls=0, variants=100, effects=[1.0]).cohort
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = report(f"{folder}/report.html", cohort, bm.screen(cohort)).read_text(encoding="utf-8")
+    >>> "1 locus reaches genome-wide significance" in page
+    True
+    """
+    study = Results.of(results, provenance)
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name the file to write, such as report.html.")
+    named = [variants] if isinstance(variants, str) else list(variants or ())
+    chosen = bool(named) or region is not None
+    known = known_variants(study)
+    annotation = (
+        None if genes is None else Genes.read(genes, () if known is None else known["chromosome"].unique())
+    )
+    loci = find_loci(study, named, region, annotation)
+    cautions, pages = cautions_section(study, loci, linked=not chosen), locus_pages(study, loci, annotation)
+    if chosen:
+        parts = [cautions, *pages]
+        heading = region or (loci[0].variant_id if len(loci) == 1 else f"{len(loci)} candidate loci")
+    else:
+        parts = [findings_section(study, loci), cautions, *_body(study, loci), *pages]
+        heading = "Association study"
+    page = _render(
+        title=title or heading,
+        subtitle=overview(study),
+        sections=[*filter(None, parts), methods_section(study)],
+        chosen=chosen,
+    )
     with atomic(path) as scratch:
-        scratch.write_text(_render(title=title or "Association study", sections=parts), encoding="utf-8")
+        scratch.write_text(page, encoding="utf-8")
     return Path(path)
+
+
+def _body(study: Results, loci: Sequence[Locus]) -> Iterator[Section]:
+    if study.cohort is not None:
+        yield sections.flow_section(study.cohort, study.people)
+    if study.ancestry is not None:
+        yield sections.ancestry_section(study.ancestry)
+    if study.strata is not None:
+        yield sections.matching_section(study.strata, study.ancestry)
+    if study.scan is not None:
+        yield sections.screen_section(study.scan)
+    if loci:
+        yield loci_section(study, loci)
+    if study.posterior is not None:
+        yield sections.posterior_section(study.posterior, {locus.variant_id: locus.anchor for locus in loci})
+    others = [result for result in (study.kinship, study.relatives, *study.others) if result is not None]
+    for number, result in enumerate(others, start=1):
+        yield sections.other_section(result, f"result-{number}")
 
 
 def _render(**content: Any) -> str:

@@ -1,19 +1,32 @@
 """The results that were handed over, told apart by type."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesmclr.ancestry import Eigenmap
 from bayesmclr.assoc import Scan
+from bayesmclr.assoc.registry import METHODS, Method
+from bayesmclr.bayes import Posterior
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
+from bayesmclr.kinship import Kinship, Relatives
 from bayesmclr.results import Result
 from bayesmclr.strata import Strata
 
-_SINGLE = {"cohort": Cohort, "ancestry": Eigenmap, "strata": Strata, "scan": Scan}
+_SINGLE = {
+    "cohort": Cohort,
+    "ancestry": Eigenmap,
+    "strata": Strata,
+    "scan": Scan,
+    "posterior": Posterior,
+    "kinship": Kinship,
+    "relatives": Relatives,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +37,14 @@ class Results:
     ancestry: Eigenmap | None = None
     strata: Strata | None = None
     scan: Scan | None = None
+    posterior: Posterior | None = None
+    kinship: Kinship | None = None
+    relatives: Relatives | None = None
     others: tuple[Result, ...] = ()
+    provenance: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: Sequence[Result | None]) -> "Results":
+    def of(cls, given: Sequence[Result | None], provenance: Mapping[str, Any] | None = None) -> "Results":
         """Sort `given` by type. None stands for a stage that was not run."""
         results = [result for result in given if result is not None]
         if not results:
@@ -36,23 +53,89 @@ class Results:
             raise InputError(
                 f"A {type(strays[0]).__name__} is not a result. Pass what the verbs return, not its table."
             )
-        found: dict = {}
+        found: dict[str, Any] = {}
         for name, kind in _SINGLE.items():
             alike = [result for result in results if isinstance(result, kind)]
             if len(alike) > 1:
                 raise InputError(f"{len(alike)} results are of type {kind.__name__}. Pass one study's only.")
             found[name] = alike[0] if alike else None
-        known = tuple(_SINGLE.values())
-        return cls(**found, others=tuple(result for result in results if not isinstance(result, known)))
+        others = tuple(result for result in results if not isinstance(result, tuple(_SINGLE.values())))
+        study = cls(**found, others=others, provenance=provenance or {})
+        study._require_one_study()
+        return study
+
+    def _require_one_study(self) -> None:
+        if self.cohort is None:
+            return
+        ours = self.cohort.variants["variant_id"]
+        if self.scan is not None and not ours.array.equals(self.scan.table["variant_id"].array):
+            raise InputError(
+                f"The screen's {len(self.scan.table):,} variants are not the cohort's {len(ours):,}. "
+                "Pass the cohort that was screened."
+            )
+        if self.strata is not None and (absent := (self.cohort.positions(self.strata.table) < 0).sum()):
+            raise InputError(
+                f"{absent:,} of the {len(self.strata.table):,} people in the strata are not in the cohort. "
+                "Pass the cohort that was matched."
+            )
+
+    def options(self, stage: str) -> Mapping[str, Any]:
+        """The options that a stage ran with, if they are on record."""
+        return self.provenance.get("stages", {}).get(stage, {}).get("options", {})
+
+    @property
+    def method(self) -> Method | None:
+        """What is known of the screen's method."""
+        return None if self.scan is None else METHODS.get(self.scan.method)
+
+    @property
+    def on_strata(self) -> bool:
+        """Whether the analysis is conditional on strata or trios, so that beta is a log relative risk."""
+        return self.scan is None or self.scan.method in ("mclr", "tdt")
+
+    @property
+    def genotyped(self) -> Cohort | None:
+        """The cohort, if its genotypes can still be read."""
+        return self.cohort if self.cohort is not None and self.cohort.genotypes.available else None
+
+    @cached_property
+    def compared(self) -> Strata | None:
+        """The strata behind the screen, as far as they are known."""
+        if not self.on_strata or self.cohort is None:
+            return self.strata if self.on_strata else None
+        roles = self.cohort.roles["role"]
+        trios_only = self.scan is not None and self.scan.method == "tdt"
+        if trios_only or (self.strata is None and set(roles) & {"proband", "control"} == {"proband"}):
+            return Strata.from_trios(self.cohort)
+        return self.strata
 
     @cached_property
     def people(self) -> pd.DataFrame | None:
-        """The final ``role`` and ``reason`` of everyone who was read."""
-        return None if self.cohort is None else self.cohort.table
+        """The ``role`` in the analysis of everyone who was read, and the ``reason`` for it."""
+        if self.cohort is None:
+            return None
+        if self.compared is not None:
+            return self.compared.fates(self.cohort)
+        people, samples = self.cohort.table, self.cohort.samples
+        if self.method is not None and self.method.keeps_relatives:
+            known = [samples["status"] == 1, samples["status"] == 0, samples["trait"].notna()]
+            roles = np.select(known, ["case", "control", "measured"], "excluded")
+            people.loc[samples.index, "role"] = roles
+            people.loc[samples.index, "reason"] = np.where(roles == "excluded", "no phenotype", "")
+        return people
 
     @cached_property
     def roles(self) -> dict[str, int]:
-        """How many probands, cases and controls were analysed. Roles that nobody has are left out."""
-        table = self.people if self.strata is None else self.strata.table
-        counts = {} if table is None else table["role"].value_counts()
-        return {role: int(counts[role]) for role in ("proband", "case", "control") if role in counts}
+        """How many people of each role were analysed. Roles that nobody has are left out."""
+        table = self.people if self.compared is None else self.compared.table
+        counts = pd.Series(dtype=int) if table is None else table["role"].value_counts()
+        if not self.on_strata:
+            counts = counts.rename({"proband": "case"}).groupby(level=0).sum()
+        return {
+            role: int(counts[role]) for role in ("proband", "case", "control", "measured") if role in counts
+        }
+
+    @property
+    def fine_maps(self) -> list[Result]:
+        """The results that give variants inclusion probabilities."""
+        return [result for result in self.others if {"pip", "credible_set"} <= set(result.table)]

@@ -1,5 +1,7 @@
 """The sections on people and variants, ancestry, matching and the screen."""
 
+import re
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,11 +11,13 @@ import pandas as pd
 from bayesmclr.ancestry import Eigenmap
 from bayesmclr.assoc import Scan
 from bayesmclr.assoc.scan import FEWEST_FOR_LAMBDA
+from bayesmclr.bayes import Posterior
 from bayesmclr.cohort import Cohort
 from bayesmclr.matching import Matching
 from bayesmclr.report.blocks import Block, Cell, Columns, Facts, Section, Table
+from bayesmclr.report.loci import posterior_cell
 from bayesmclr.report.pictures import WIDE, Spots, picture
-from bayesmclr.report.wording import number
+from bayesmclr.report.wording import allele, number, probability
 from bayesmclr.results import Result
 from bayesmclr.strata import Strata
 
@@ -25,6 +29,7 @@ _KEPT_AS = {
     "parent": "Parents",
     "case": "Cases",
     "control": "Controls",
+    "measured": "With a measured trait",
     "excluded": "Left out",
 }
 
@@ -134,8 +139,34 @@ def _by_rank(table: pd.DataFrame, ax: "Axes") -> Spots:
     return expected, strength[rows], table.iloc[rows]
 
 
+def posterior_section(posterior: Posterior, anchors: Mapping[str, str]) -> Section:
+    """Every fitted variant. `anchors` are the pages of those that have one."""
+    blocks: list[Block] = [facts(posterior)]
+    if shown := min(len(posterior.table), 40):
+        caption = "Posterior means and 95% credible intervals."
+        caption += f" The table has all {len(posterior.table):,}." * (len(posterior.table) > shown)
+        rows = [
+            {
+                "Variant": Cell(fit["variant_id"], link=anchors.get(fit["variant_id"], "")),
+                "Allele": Cell(allele(fit["effect_allele"])),
+                "Relative risk": posterior_cell(fit),
+                "P(association)": Cell.of(fit.get("association_probability", np.nan), probability),
+                "log₁₀ Bayes factor": Cell.of(fit.get("log_10_bayes_factor", np.nan), ".1f"),
+                "P(artefact)": Cell.of(fit.get("artefact_probability", np.nan), probability),
+                "R-hat": Cell.of(fit["r_hat"], ".3f"),
+                "Effective draws": Cell.of(fit["ess_bulk"], ",.0f"),
+            }
+            for fit in posterior.table.to_dict("records")
+        ]
+        blocks += [
+            picture(posterior.plot, caption, (7.0, 1.4 + 0.22 * max(shown, 3))),
+            Table.of(rows, sortable=True),
+        ]
+    return Section("posteriors", "Posteriors", blocks)
+
+
 def other_section(result: Result, anchor: str) -> Section:
     """Any other result: its summary, notes and plot."""
-    title = type(result).__name__
-    plots = [picture(result.plot, title, (7.0, 4.2))] if hasattr(result, "plot") else []
+    title = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(result).__name__).capitalize()
+    plots = [picture(result.plot, "", (7.0, 4.2))] if hasattr(result, "plot") else []
     return Section(anchor, title, [facts(result), *plots])

@@ -1,7 +1,7 @@
 """Numbers and lists as a reader expects them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import pandas as pd
 
@@ -50,9 +50,25 @@ def listed(items: Iterable[str]) -> str:
 
 def sample(roles: dict[str, int]) -> str:
     """Who was analysed, as ``500 trios, 200 cases and 2,000 controls``."""
-    return listed(counted(count, "trio" if role == "proband" else role) for role, count in roles.items())
+    nouns = {"proband": ("trio",), "measured": ("person", "people")}
+    return listed(counted(count, *nouns.get(role, (role,))) for role, count in roles.items())
 
 
 def place(chromosome: str, position: int) -> str:
     """Where a variant lies, as ``6:32,100,000``."""
     return "unplaced" if chromosome == "0" or position <= 0 else f"{chromosome}:{position:,}"
+
+
+def interval(lower: float, upper: float, form: Callable[[float], str] = relative_risk) -> str:
+    """Two bounds, or a dash if either is missing."""
+    return ABSENT if pd.isna(lower) or pd.isna(upper) else f"{form(lower)} to {form(upper)}"
+
+
+def probability(value: float) -> str:
+    """A probability that is never rounded to certainty."""
+    return ">0.99" if value > 0.99 else "<0.01" if value < 0.01 else number(value)
+
+
+def allele(name: str) -> str:
+    """An allele, cut short if it is a long sequence."""
+    return name if len(name) <= 12 else f"{name[:10]}\N{HORIZONTAL ELLIPSIS}"

@@ -1,0 +1,124 @@
+"""What the study found, in plain words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesmclr.assoc.scan import GENOME_WIDE, Scan, hit_threshold
+from bayesmclr.report.blocks import Section, Text
+from bayesmclr.report.loci import Locus, gene_words
+from bayesmclr.report.results import Results
+from bayesmclr.report.wording import interval, listed, number, p_value, relative_risk, sample
+from bayesmclr.results import counted
+
+MOST_TOLD = 5
+
+
+def overview(study: Results) -> str:
+    """Who and what was analysed."""
+    parts = [sample(study.roles)] if study.roles else []
+    if study.scan is not None:
+        parts.append(f"{counted(int(study.scan.table['z'].count()), 'variant')} tested")
+    elif study.cohort is not None:
+        parts.append(counted(len(study.cohort.variants), "variant"))
+    return "; ".join(parts)
+
+
+def findings_section(study: Results, loci: Sequence[Locus]) -> Section:
+    """The verdict, then a sentence on each of the first loci."""
+    scan = study.scan
+    blocks = [Text("No screen is part of this report." if scan is None else _verdict(scan))]
+    blocks += [Text(finding(study, locus), locus.variant_id, locus.anchor) for locus in loci[:MOST_TOLD]]
+    if len(loci) > MOST_TOLD:
+        blocks.append(Text("has the rest.", "The table of loci", "loci"))
+    elif scan is not None and scan.loci.empty and scan.table["neg_log_10_p_value"].count():
+        best = scan.table.loc[scan.table["neg_log_10_p_value"].idxmax()]
+        blocks.append(
+            Text(
+                f"The smallest p-value is {p_value(best['neg_log_10_p_value'])}, at {best['variant_id']}. "
+                "This does not rule out effects too small or too rare for a study of this size."
+            )
+        )
+    return Section("findings", "Findings", blocks)
+
+
+def _verdict(scan: Scan) -> str:
+    threshold = hit_threshold(len(scan.table))
+    limit = f"p < {p_value(-np.log10(threshold))}"
+    significant = int((scan.loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)).sum())
+    if scan.loci.empty:
+        return f"No variant is associated at {limit}."
+    verdict = (
+        f"{_loci(significant, 'reaches', 'reach')} genome-wide significance "
+        f"(p < {p_value(-np.log10(GENOME_WIDE))})."
+    )
+    if lesser := len(scan.loci) - significant:
+        further = "further " * bool(significant)
+        chance = threshold * scan.table["z"].count()
+        if threshold > hit_threshold(10**9):
+            verdict += (
+                f" {_loci(lesser, 'is', 'are', further)} significant after Bonferroni's correction for "
+                f"{len(scan.table):,} variants ({limit})."
+            )
+        else:
+            verdict += (
+                f" {_loci(lesser, 'is', 'are', further)} suggestive ({limit}), a level that "
+                f"{chance:,.{2 if chance < 1 else 0}f} variants would reach by chance, on average."
+            )
+    if flagged := int((scan.loci.get("flag", np.array([], str)) != "").sum()):
+        verdict += f" {flagged:,} of these {'carries' if flagged == 1 else 'carry'} a warning."
+    return verdict
+
+
+def _loci(count: int, singular: str, plural: str, adjective: str = "") -> str:
+    return f"{count or 'No'} {adjective}" + (f"loci {plural}" if count > 1 else f"locus {singular}")
+
+
+def finding(study: Results, locus: Locus) -> str:
+    """What is known of a variant, in words that follow its name."""
+    where = [locus.place] if locus.place not in ("", "unplaced") else []
+    if locus.genes:
+        where.append(("near " if locus.genes[0][1] else "in ") + gene_words(*locus.genes[0]))
+    strength = locus.value("neg_log_10_p_value")
+    words = f"({', '.join(where)}) " if where else ""
+    if np.isfinite(strength):
+        words += f"has p = {p_value(strength)}."
+    else:
+        words += "was not screened." if study.scan is None else "could not be tested: nobody is informative."
+    words += _effect(study, locus)
+    if locus.doubts:
+        words += f" Take care: it {listed(locus.doubts)}."
+    return words
+
+
+def _effect(study: Results, locus: Locus) -> str:
+    fit, beta = locus.fit, locus.value("beta")
+    if fit and fit["sound"]:
+        lower, upper = fit["beta_lower"], fit["beta_upper"]
+        bounds = f"95% credible interval {interval(lower, upper)}"
+        if lower <= 0 <= upper:
+            return (
+                f" Its effect is uncertain, and may be none: the posterior relative risk for each copy of "
+                f"{locus.allele} is {relative_risk(fit['beta_mean'])} ({bounds})."
+            )
+        return (
+            f" Each copy of {locus.allele} multiplies risk by {relative_risk(fit['beta_mean'])} ({bounds})."
+        )
+    failed = " Its posterior could not be sampled soundly." if fit else ""
+    if np.isnan(beta) or study.scan is None:
+        return failed
+    unit = exposure(study.scan, locus.allele)
+    if not study.on_strata:
+        bounds = interval(*locus.bounds, number)
+        return f"{failed} Beta for {unit} is {number(beta)} (95% confidence interval {bounds})."
+    curse = "; selection probably exaggerates this" if locus.lead["hit"] else ""
+    return (
+        f"{failed} The screen puts the relative risk for {unit} at {relative_risk(beta)} "
+        f"(95% confidence interval {interval(*locus.bounds)}){curse}."
+    )
+
+
+def exposure(scan: Scan, allele: str) -> str:
+    """What the screen's beta is the effect of."""
+    units = {"dominant": f"carrying {allele}", "recessive": f"two copies of {allele}"}
+    return units.get(scan.genotype_model, f"each copy of {allele}")
