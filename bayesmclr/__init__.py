@@ -20,6 +20,7 @@ _HOMES = {
     "Cohort": "cohort",
     "InputError": "errors",
     "Strata": "strata",
+    "compare": "assoc",
     "eigenmap": "ancestry",
     "kinship": "kinship",
     "load": "pipeline.study",

@@ -37,6 +37,12 @@ def screen(
     reconstruct_parents: bool = False,
     parent_of_origin: bool = False,
     grm: "Kinship | PathLike | None" = None,
+    kinship_estimator: str = "correlation",
+    kinship_rank: int | None = None,
+    leave_chromosome_out: bool = True,
+    gc_trim: float = 0.05,
+    null_snps: int = 100,
+    score_strata: int = 5,
     seed: int = 0,
     threads: int | None = None,
 ) -> Scan:
@@ -59,7 +65,8 @@ def screen(
     condition
         IDs of variants to adjust for.
     residual_axes, ancestry
-        Also adjust for this many leading axes of that eigenmap, to absorb what matching left.
+        Also adjust for this many leading axes of that eigenmap, to absorb what matching left. Other methods
+        that need an eigenmap use `ancestry`, or else make one.
     genotype_model
         ``dominant`` and ``recessive`` refer to the effect allele. ``general`` has two parameters.
     pseudo_controls
@@ -75,6 +82,16 @@ def screen(
         Add a test of paternal against maternal transmission.
     grm
         For the methods that use kinship: a `Kinship`, or the prefix of GCTA files. It is used as given.
+    kinship_estimator, kinship_rank
+        Without `grm`, how those methods find kinship: see `bayesmclr.kinship`.
+    leave_chromosome_out
+        The mixed models estimate kinship without the chromosome being tested.
+    gc_trim
+        The share of the largest statistics that ``gc-trimmed`` leaves out of lambda.
+    null_snps
+        How many SNPs stand in for ancestry in ``stepwise``, ``shrinkage`` and ``stratification-score``.
+    score_strata
+        How many quantiles of that score are the strata.
 
     Examples
     --------
@@ -96,6 +113,9 @@ def screen(
         if given[option] is not None if default is None else given[option] != default:
             takers = ", ".join(name for name, other in METHODS.items() if option in other.options)
             raise InputError(f"Method {method!r} does not use {option}. Leave it out, or choose: {takers}.")
+    if not chosen.quantitative and cohort.samples["trait"].count() and not cohort.samples["status"].count():
+        takers = ", ".join(name for name, other in METHODS.items() if other.quantitative)
+        raise InputError(f"Method {method!r} needs affection status. For a trait, choose from: {takers}.")
     return chosen.load()(cohort, threads=threads, **{option: given[option] for option in chosen.options})
 
 

@@ -105,13 +105,14 @@ OPTIONS = (
     Option("size_cost", "match", "X", "distance worth one person of effective sample size", number_or_word),
     Option("solver", "match", "auto|networkx|ortools", "default auto", word),
 
-    Option("kinship_estimator", "kinship", "NAME", "correlation, centred, ibs, allele-sharing or pedigree", word),
+    Option("kinship_estimator", "kinship screen", "NAME", "correlation, centred, ibs, allele-sharing or pedigree", word),
     Option("kinship_frequencies", "kinship", "sample|iterated", "iterated allows for the pedigree", word),
-    Option("kinship_rank", "kinship", "N", "keep N eigenvectors; needed past 20,000 people", int),
+    Option("kinship_rank", "kinship screen", "N", "keep N eigenvectors; needed past 20,000 people", int),
 
     Option("method", "screen", "NAME", "the test (default mclr): tdt, lmm and others", str.lower),
     Option("covar", "screen match compare posterior finemap", "FILE", "covariates, numeric or text", files=True),
     Option("grm", "screen compare posterior", "GCTA_PREFIX", "use this kinship as it is", files=True),
+    Option("leave_chromosome_out", "screen", "off", "mixed models: keep the tested chromosome in the kinship"),
     Option("condition", "screen", "ID,...", "adjust for these variants", names),
     Option("residual_axes", "screen", "N", "also adjust for N axes of the eigenmap", int),
     Option("genotype_model", "screen", "NAME", "multiplicative, dominant, recessive or general", word),
@@ -120,6 +121,9 @@ OPTIONS = (
     Option("batch_check", "screen", "off", "trust borrowed controls at every variant"),
     Option("reconstruct_parents", "screen", "on", "also use sibships that lack a parent"),
     Option("parent_of_origin", "screen", "on", "add a test of paternal against maternal transmission"),
+    Option("gc_trim", "screen", "SHARE", "what gc-trimmed leaves out of lambda (default 0.05)", float),
+    Option("null_snps", "screen", "N", "for stepwise, shrinkage, stratification-score (default 100)", int),
+    Option("score_strata", "screen", "N", "quantiles of the stratification score (default 5)", int),
 
     Option("methods", "compare", "NAME,...", "the methods to compare", names),
 

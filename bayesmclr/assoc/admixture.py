@@ -1,0 +1,121 @@
+"""Structured association with estimated admixture proportions as covariates."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.ancestry.standardised import Standardised, evenly
+from bayesmclr.arrays import Floats, Ints
+from bayesmclr.assoc.genomic_control import absorb_remainder
+from bayesmclr.assoc.regression import regression
+from bayesmclr.assoc.scan import Scan
+from bayesmclr.assoc.unrelated import Sample, map_for, require_mapped, run_tests, scan_of
+from bayesmclr.cohort import Cohort
+from bayesmclr.files import PathLike
+from bayesmclr.parallel import map_blocks
+
+if TYPE_CHECKING:
+    from bayesmclr.ancestry import Eigenmap
+
+MOST_SNPS = 50_000
+
+
+def admixture(
+    cohort: Cohort,
+    *,
+    ancestry: "Eigenmap | None",
+    covar: PathLike | pd.DataFrame | None,
+    condition: Sequence[str],
+    p_values: str,
+    seed: int,
+    threads: int | None,
+) -> Scan:
+    """Regress the phenotype on each variant and on admixture proportions.
+
+    A map with K - 1 axes gives K ancestral populations. ``people`` holds the proportions, ``Q1`` to ``QK``.
+
+    Examples
+    --------
+    >>> import bayesmclr as bm
+    >>> cohort = bm.simulate(trios=0, cases=150, controls=150, variants=2000, fst=0.05).cohort
+    >>> list(bm.screen(cohort, method="admixture").people)
+    ['FID', 'IID', 'Q1', 'Q2', 'Q3']
+    """
+    ancestry = require_mapped(map_for(cohort, ancestry, seed, threads))
+    sample = Sample.of(cohort, covar=covar, condition=condition, ancestry=ancestry)
+    shares = np.ones((len(sample), 1))
+    if ancestry.dims:
+        shares = proportions(_genotype_scores(sample, ancestry_snps(cohort, ancestry), threads))
+    columns = run_tests([(sample.adjusted_for(shares[:, :-1]), None)], regression(p_values), threads)
+    columns, remarks = absorb_remainder(sample, columns, p_values)
+    people = sample.names.assign(**{f"Q{number}": share for number, share in enumerate(shares.T, start=1)})
+    facts: dict[str, float | str] = {"ancestral populations": shares.shape[1]}
+    return scan_of(cohort, "admixture", columns, [*sample.notes, *remarks], facts, people)
+
+
+def ancestry_snps(cohort: Cohort, ancestry: "Eigenmap") -> Ints:
+    """The positions of the map's tag SNPs, or of evenly spaced autosomal variants if it names too few."""
+    tags = np.flatnonzero(cohort.variants["variant_id"].isin(ancestry.tag_snps["variant_id"]))
+    return (
+        tags
+        if 2 * len(tags) > len(ancestry.tag_snps)
+        else evenly(np.flatnonzero(cohort.autosomal), MOST_SNPS)
+    )
+
+
+def _genotype_scores(sample: Sample, snps: Ints, threads: int | None) -> Floats:
+    """Standardised genotypes, projected on the directions in which allele frequencies follow the axes.
+
+    Unlike a spectral map's axes, these are linear in admixture, and their noise has variance near 1.
+    """
+    genotypes = Standardised.of(
+        sample.cohort.genotypes.take_variants(snps).take_people(sample.people), threads
+    )
+    axes = (sample.axes - sample.axes.mean(axis=0)).astype(np.float32)
+    blocks = genotypes.genotypes.blocks(cells=2**22)
+    loadings = np.vstack(list(map_blocks(lambda rows: genotypes.block(rows) @ axes, blocks, threads=threads)))
+    directions = np.linalg.qr(loadings)[0]
+    scores = genotypes.products(lambda rows: directions[rows]) * len(snps)
+    return scores.astype(float) / np.maximum(genotypes.norms()[1], 0.01)[:, None]
+
+
+def proportions(scores: Floats) -> Floats:
+    """Each person's nearest mixture of K populations, from `scores` of shape (people, K - 1).
+
+    The populations are the corners of the cloud of people, so each needs some nearly unmixed members. They
+    are numbered by falling share of the sample.
+
+    Examples
+    --------
+    >>> proportions(np.array([[0.0], [0.0], [25.0], [100.0]])).round(2)[:, 0].tolist()
+    [1.0, 1.0, 0.75, 0.0]
+    """
+    from scipy.optimize import nnls
+
+    corners = _corners(scores)
+    # A heavy extra row makes the shares add up to one.
+    heavy = 1000 * (1 + np.abs(corners).max())
+    system = np.vstack([corners.T, np.full(len(corners), heavy)])
+    shares = np.array([nnls(system, np.append(person, heavy))[0] for person in scores])
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares[:, np.argsort(-shares.sum(axis=0), kind="stable")]
+
+
+def _corners(scores: Floats) -> Floats:
+    """The people furthest from each other's span, each replaced by the mean of those within noise of them."""
+    dims = scores.shape[1]
+    extremes = [np.argmax(np.linalg.norm(scores - scores.mean(axis=0), axis=1))]
+    rest = scores - scores[extremes[0]]
+    for _ in range(dims):
+        lengths = np.linalg.norm(rest, axis=1)
+        extremes.append(np.argmax(lengths))
+        direction = rest[extremes[-1]] / max(lengths.max(), 1e-9)
+        rest = rest - np.outer(rest @ direction, direction)
+    reach = np.sqrt(dims) + 2
+    corners = scores[extremes]
+    for _ in range(2):
+        near = np.array([np.linalg.norm(scores - corner, axis=1) < reach for corner in corners])
+        corners = near @ scores / near.sum(axis=1, keepdims=True)
+    return corners

@@ -1,0 +1,140 @@
+"""Regression of the outcome on covariates alone, and what the tests of variants need from that fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from bayesmclr.arrays import Array, Floats, Ints
+from bayesmclr.assoc.adjustment import Adjustment
+from bayesmclr.assoc.unrelated import Sample
+from bayesmclr.errors import InputError
+from bayesmclr.parallel import split
+
+PEOPLE_PER_COVARIATE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A logistic or linear regression.
+
+    Attributes
+    ----------
+    information
+        Minus the second derivative of the log-likelihood, without any penalty.
+    predictor
+        Each person's fitted log odds, or fitted value.
+    """
+
+    coefficients: Floats
+    information: Floats
+    predictor: Floats
+
+    @classmethod
+    def of(cls, design: Floats, outcome: Floats, binary: bool, penalty: Floats | float = 1e-9) -> "Fit":
+        """Maximise the log-likelihood less half of `penalty` times each squared coefficient.
+
+        In a linear regression the penalty is in units of the residual variance.
+        """
+        ridge = np.diag(np.broadcast_to(penalty, design.shape[1]))
+        if not binary:
+            gram = design.T @ design
+            coefficients = np.linalg.solve(gram + ridge, design.T @ outcome)
+            predictor = design @ coefficients
+            variance = ((outcome - predictor) ** 2).sum() / max(len(design) - len(gram), 1)
+            return cls(coefficients, gram / max(variance, 1e-300), predictor)
+
+        def objective(coefficients: Floats) -> float:
+            signed = (1 - 2 * outcome) * (design @ coefficients)
+            return -np.logaddexp(0, signed).sum() - coefficients @ ridge @ coefficients / 2
+
+        coefficients = np.zeros(design.shape[1])
+        for _ in range(60):
+            risk = expit(design @ coefficients)
+            scaled = design * np.sqrt(risk * (1 - risk))[:, None]
+            information, gradient = scaled.T @ scaled, design.T @ (outcome - risk) - ridge @ coefficients
+            step = np.linalg.solve(information + ridge, gradient)
+            if step @ gradient < 1e-9:
+                break
+            reached = objective(coefficients)
+            while objective(coefficients + step) < reached - 1e-6:
+                step /= 2
+            coefficients = coefficients + step
+        return cls(coefficients, information, design @ coefficients)
+
+
+def orthonormal_basis(covariates: Floats) -> Floats:
+    """Orthonormal columns that span a constant and `covariates`. Collinear ones drop out."""
+    varying = covariates[:, np.ptp(covariates, axis=0) > 0]
+    scaled = (varying - varying.mean(axis=0)) / varying.std(axis=0)
+    return _whitened(
+        np.column_stack([np.ones(len(scaled)), scaled]), np.ones(len(scaled)), 1e-9 * len(scaled)
+    )
+
+
+def _whitened(columns: Floats, weights: Floats, least: float) -> Floats:
+    variances, axes = np.linalg.eigh(columns.T @ (columns * weights[:, None]))
+    return columns @ (axes[:, variances > least] / np.sqrt(variances[variances > least]))
+
+
+@dataclass(frozen=True, eq=False)
+class NullModel:
+    """The fit without any tested variant. Each array has one row a person.
+
+    Attributes
+    ----------
+    weights
+        The variance of each person's status, or 1 for a trait.
+    columns
+        The covariates and a constant, orthonormal under `weights`, so their information is the identity.
+    """
+
+    predictor: Floats
+    residuals: Floats
+    weights: Floats
+    columns: Floats
+
+    @classmethod
+    def of(cls, sample: Sample) -> "NullModel":
+        """Fit a sample's covariates."""
+        basis = orthonormal_basis(sample.covariates)
+        predictor = Fit.of(basis, sample.outcome, sample.binary).predictor
+        fitted = expit(predictor) if sample.binary else predictor
+        weights = fitted * (1 - fitted) if sample.binary else np.ones(len(sample))
+        # A covariate that marks a group of cases only, or of controls only, has lost all weight.
+        columns = _whitened(basis, weights, 1e-7).astype(np.float32)
+        return cls(predictor, sample.outcome - fitted, weights, columns)
+
+    def check(self, sample: Sample) -> None:
+        """Refuse covariates that leave nothing to test."""
+        count = self.columns.shape[1] - 1
+        if self.residuals.var() < 1e-6 * sample.outcome.var():
+            raise InputError(
+                f"Ancestry or the covariates predict the phenotype of all {len(sample):,} people perfectly, "
+                "so no variant can be tested. Remove any covariate that stands for it, such as the source."
+            )
+        if len(sample) < PEOPLE_PER_COVARIATE * (count + 1):
+            raise InputError(
+                f"{len(sample):,} people are too few to fit {count:,} covariates and a variant: each needs "
+                f"{PEOPLE_PER_COVARIATE} people or more. Use fewer covariates or axes."
+            )
+
+    @cached_property
+    def _adjustment(self) -> Adjustment:
+        unused = np.zeros(0)
+        return Adjustment(self.columns, unused, unused, self.columns.T * self.weights)
+
+    def adjusted(self, tile: Array) -> Floats:
+        """A tile's values less their weighted regression on `columns`, with NaN where absent."""
+        return self._adjustment.residuals(tile)
+
+    def solve(self, sides: Floats, lanes: Ints, weights: Floats) -> None:
+        """Divide `sides`, of shape (2, columns, all lanes), by the exact information in `lanes`, in place.
+
+        `weights` has shape (people, len(lanes)), and is zero for a missing call.
+        """
+        for some in split(np.arange(len(lanes)), max(1, 2**20 // self.columns.size)):
+            information = (self.columns.T * weights.T[some, None, :]) @ self.columns
+            information = information + 1e-6 * np.eye(len(information[0]))
+            sides[:, :, lanes[some]] = np.linalg.solve(information, sides[:, :, lanes[some]].T).T
