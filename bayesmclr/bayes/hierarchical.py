@@ -22,7 +22,7 @@ from bayesmclr.bayes.borrowing import artefact_curves, borrows
 from bayesmclr.bayes.curves import Lines, interpolate, peak, pieces
 from bayesmclr.bayes.effect_groups import effect_groups
 from bayesmclr.bayes.problem import Problem
-from bayesmclr.bayes.registry import Description
+from bayesmclr.bayes.registry import PRIOR_DRAWS, Description
 from bayesmclr.errors import InputError
 from bayesmclr.strata.design import Design
 
@@ -196,7 +196,7 @@ def _effects(shares: Any, table: Floats, states: States, teaching: Floats) -> No
 
 def describe(problem: Problem, model: pm.Model, idata: DataTree) -> Description:
     """Probabilities come from each state's quadrature, averaged over the draws, and so resolve far tails."""
-    prior, data = problem.settings.prior, {name: model[name].get_value() for name in _DESCRIBED}
+    prior, data = problem.settings.prior, {held.name: held.get_value() for held in model.data_vars}
     scales, variants = np.r_[0, prior["scales"]], len(problem.variants)
     states = States.of(data["curves"], variants, scales)
     draws = idata["posterior"].to_dataset().stack(sample=("chain", "draw")).transpose("sample", ...)
@@ -227,11 +227,14 @@ def describe(problem: Problem, model: pm.Model, idata: DataTree) -> Description:
         "log_10_bayes_factor": (logsumexp(by_scale[:, 1:], axis=1, b=stated) - by_scale[:, 0]) / np.log(10),
         "artefact_probability": np.where(data["exposed"], state[:, len(scales) :].sum(axis=1), np.nan),
     }
-    rng = np.random.default_rng(problem.seed)
-    picked = (own.cumsum(axis=2) < rng.random((4, *own.shape[:2], 1))).sum(axis=3).reshape(-1, variants)
+    rng, mean = np.random.default_rng(problem.seed), own.mean(axis=0)
     return Description(
-        scales[np.minimum(picked, len(scales) - 1)] * rng.standard_normal(picked.shape), columns
+        _mixture_draws(rng, scales, mean), columns, _mixture_draws(rng, scales[1:], mean[:, 1:])
     )
 
 
-_DESCRIBED = ("curves", "group", "exposed", "evidence", "standard_error")
+def _mixture_draws(rng: np.random.Generator, scales: Floats, weights: Floats) -> Floats:
+    """Shape (draws, variants), from weights of shape (variants, scales)."""
+    reached = weights.cumsum(axis=1)
+    picked = (reached < reached[:, -1:] * rng.random((PRIOR_DRAWS, len(weights), 1))).sum(axis=2)
+    return scales[picked] * rng.standard_normal(picked.shape)

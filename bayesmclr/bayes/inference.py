@@ -104,6 +104,25 @@ def build_model(
     return builder(problem.settings.model).build(problem)
 
 
+def add_likelihood(
+    beta: Any, cohort: Cohort, strata: Strata | None = None, *, variants: str | Sequence[str], **options: Any
+) -> None:
+    """Add the conditional likelihood of `variants` to your own PyMC model, at one effect `beta` a variant.
+
+    Examples
+    --------
+    >>> import bayesmclr as bm, pymc as pm
+    >>> cohort = bm.simulate(trios=50, cases=0, controls=0, variants=5).cohort
+    >>> with pm.Model() as model:
+    ...     add_likelihood(pm.Laplace("beta", 0, 0.3, shape=2), cohort, variants=["snp1", "snp2"])
+    >>> model.potentials
+    [likelihood]
+    """
+    from bayesmclr.bayes.fixed import add_curves
+
+    add_curves(pose(cohort, strata, variants=variants, **options), beta)
+
+
 def pose(*arguments: Any, **options: Any) -> Problem:
     """What `posterior` would hand to a builder, given the same arguments."""
     given = signature(posterior).bind(*arguments, **options)
@@ -195,7 +214,10 @@ def fit(problem: Problem) -> Posterior:
     model = module.build(problem)
     sampled = sample(model, problem.settings.sampler, problem.seed)
     idata, description = sampled.idata, module.describe(problem, model, sampled.idata)
-    idata["prior"] = Dataset({"beta": (dims, description.prior[None])}, coords)
+    prior = {"beta": description.prior, "beta_if_not_zero": description.prior_effects}
+    idata["prior"] = Dataset(
+        {key: (dims, draws[None]) for key, draws in prior.items() if draws is not None}, coords
+    )
 
     beta = idata["posterior"]["beta"].to_numpy()
     table = (

@@ -1,24 +1,29 @@
 """Everything that a model is built from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Array, Bools, Ints
 from bayesmclr.assoc.adjustment import Adjustment
+from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.bayes.settings import Settings
 from bayesmclr.cohort import Cohort
+from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 from bayesmclr.parallel import map_blocks, split
 from bayesmclr.strata import Strata
 from bayesmclr.strata.design import Design, by_inheritance
+from bayesmclr.strata.likelihood import evaluate
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
+
+type Job = tuple[Design, Adjustment | None, Ints]
 
 LANES = 32
 
@@ -62,18 +67,52 @@ class Problem:
         if sentence not in self.notes:
             self.notes.append(sentence)
 
-    def each_block(self, work: Callable[[Design, Adjustment | None, Ints], Floats]) -> Floats:
-        """Run `work` on blocks of variants of one inheritance, and join its rows in the order of `variants`."""
-        jobs = []
+    def designs(self, *, guarded: bool = False, several_variants: bool = False) -> list[Job]:
+        """Each design with its covariates' fit and its variants.
+
+        `guarded` is for models with no artefact term: a variant that fails the batch check gets a design of
+        transmissions alone, unless `borrowing` is ``pooled``. With `several_variants`, all then get it.
+        """
+        jobs: list[Job] = []
         for inheritance, variants in by_inheritance(self.cohort, self.variants):
-            design = Design.of(self.cohort, self.strata, inheritance)
-            adjustment = Adjustment.fit(design, self.covariates)
-            jobs += [(design, adjustment, block) for block in split(variants, LANES)]
+            design = Design.of(self.cohort, self.strata, inheritance, several_variants=several_variants)
+            if not len(design.terms):
+                raise InputError(
+                    f"There is nobody to compare at {self.cohort.variants['variant_id'].iloc[variants[0]]} "
+                    f"({inheritance}). Check the strata, the pedigree and people's sex, or name other variants."
+                )
             if design.terms.clusters:
                 self.note(
                     "Some affected people are related, so each likelihood is tempered by the ratio of its "
                     "model variance to its variance between families."
                 )
+            failed = np.zeros(len(variants), bool)
+            if guarded and self.borrowing == "checked":
+                failed = np.concatenate(
+                    [_fails_batch_check(design, block) for block in split(variants, LANES)]
+                )
+                failed |= several_variants and failed.any()
+            if not failed.all():
+                jobs.append((design, Adjustment.fit(design, self.covariates), variants[~failed]))
+            if failed.any():
+                jobs.append((replace(design, terms=design.family_terms), None, variants[failed]))
+                self.note("Where the batch check failed, the fit used transmissions alone.")
+        return jobs
+
+    def each_block(
+        self, work: Callable[[Design, Adjustment | None, Ints], Array], *, guarded: bool = False
+    ) -> Array:
+        """Run `work` on blocks of the `designs`, and join its rows in the order of `variants`."""
+        jobs = [
+            (design, adjustment, block)
+            for design, adjustment, variants in self.designs(guarded=guarded)
+            for block in split(variants, LANES)
+        ]
         found = map_blocks(lambda job: work(*job), jobs, threads=self.threads, label="Likelihoods")
         done = pd.Index(np.concatenate([block for *_, block in jobs]))
         return np.concatenate(list(found))[done.get_indexer(self.variants)]
+
+
+def _fails_batch_check(design: Design, variants: Ints) -> Bools:
+    check = evaluate(design.batch_terms, design.tile(variants).values)
+    return check.score**2 > BATCH_LIMIT**2 * design.batch_inflation * check.variance

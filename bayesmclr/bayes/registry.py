@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
+import numpy as np
+
 from bayesmclr.arrays import Array, Floats
 
 if TYPE_CHECKING:
@@ -18,7 +20,12 @@ if TYPE_CHECKING:
 
 MODELS = {
     "hierarchical": "bayesmclr.bayes.hierarchical",
+    "fixed": "bayesmclr.bayes.fixed",
+    "joint": "bayesmclr.bayes.joint",
+    "genotype": "bayesmclr.bayes.genotype",
+    "heterogeneity": "bayesmclr.bayes.heterogeneity",
 }
+PRIOR_DRAWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +38,19 @@ class Description:
         Shape (draws, variants): ``beta`` before the variant's own data are seen.
     columns
         More columns of the table, with one value a variant. They replace common columns of the same name.
+    prior_effects
+        Draws like `prior`, given that there is an effect. Only for a prior with a mass at zero.
     """
 
     prior: Floats
     columns: dict[str, Array] = field(default_factory=dict)
+    prior_effects: Floats | None = None
+
+
+def normal_prior(problem: "Problem") -> Floats:
+    """Draws for a `Description`, where the prior is normal with the setting ``effect_scale``."""
+    rng = np.random.default_rng(problem.seed)
+    return rng.normal(0, problem.settings.prior["effect_scale"], (PRIOR_DRAWS, len(problem.variants)))
 
 
 class Builder(Protocol):

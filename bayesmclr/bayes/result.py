@@ -94,13 +94,33 @@ class Posterior(Result):
         """One variant's posterior beside its prior."""
         from bayesmclr.plots.posterior import against_prior
 
+        row = self.row(variant_id)
+        after, before = (
+            self.idata[group].to_dataset().sel(variant=variant_id) for group in ("posterior", "prior")
+        )
+        draws = (after["beta"], before["beta"], before.get("beta_if_not_zero", before["beta"]))
+        return against_prior(row, *(values.to_numpy().ravel() for values in draws), ax=ax)
+
+    def plot_groups(self, variant_id: str, ax: "Axes | None" = None) -> "Axes":
+        """A forest plot of one variant's effect in each group of the ``heterogeneity`` model."""
+        from bayesmclr.plots.posterior import forest
+
+        row = self.row(variant_id)
+        if "group_beta" not in self.idata["posterior"]:
+            raise InputError(f"The {self.model} model has no groups. Fit model='heterogeneity'.")
+        groups = self.idata["posterior"]["group"].to_numpy()
+        parts = {
+            f"beta_{part}": [row[f"beta_in_{group}_{part}"] for group in groups]
+            for part in ("mean", "lower", "upper")
+        }
+        return forest(pd.DataFrame({"variant_id": groups, **row[["effect_allele", "sound"]], **parts}), ax)
+
+    def row(self, variant_id: str) -> pd.Series:
+        """One variant's row of `table`."""
         rows = self.table[self.table["variant_id"] == variant_id]
         if rows.empty:
             raise InputError(f"Variant {variant_id!r} is not among the {len(self.table):,} that were fitted.")
-        after, before = (
-            self.idata[group]["beta"].sel(variant=variant_id) for group in ("posterior", "prior")
-        )
-        return against_prior(rows.iloc[0], after.to_numpy().ravel(), before.to_numpy().ravel(), ax)
+        return rows.iloc[0]
 
     def save(self, path: PathLike) -> None:
         """Write the table; or, if `path` ends in ``.nc``, everything, as netCDF that ArviZ can open."""

@@ -6,17 +6,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from bayesmclr.arrays import Floats
-from bayesmclr.plots.style import BLUE, GREY, INK, ORANGE, VERMILION, prepared
+from bayesmclr.plots.style import BLUE, GREY, INK, ORANGE, SKY, VERMILION, prepared
 
 
 def _risk_axis(ax: Axes, low: float, high: float) -> None:
     """A log axis of relative risk, between two log relative risks."""
     ax.set_xscale("log")
     ax.set_xlim(np.exp(low), np.exp(high))
-    if high - low > 1.5:
+    if high - low > 2.5:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high - low < 7 else (1,)))
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5]))
+        ax.xaxis.set_major_locator(
+            MaxNLocator(6) if high - low < 1 else LogLocator(subs=(1, 1.5, 2, 3, 5, 7))
+        )
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.tick_params(axis="x", which="minor", length=0)
@@ -55,21 +57,25 @@ def forest(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def against_prior(row: pd.Series, posterior: Floats, prior: Floats, ax: Axes | None = None) -> Axes:
-    """Densities of draws of beta. A point mass at no effect is given in the legend instead of drawn."""
+def against_prior(
+    row: pd.Series, posterior: Floats, prior: Floats, prior_effects: Floats, *, ax: Axes | None = None
+) -> Axes:
+    """Densities of beta where it is not zero. The legend gives the mass at zero, if there is any."""
     ax = prepared(ax, (4.6, 3.0))
     low, high = np.quantile(np.r_[posterior, 0], [0.001, 0.999])
     margin = 0.25 * (max(high, 0) - min(low, 0)) + 0.02
     grid = np.linspace(min(low, 0) - margin, max(high, 0) + margin, 300)
     peaks = []
-    for draws, colour, label in ((posterior, BLUE, "posterior"), (prior, GREY, "prior")):
-        effects = draws[draws != 0]
+    for draws, effects, colour, label in (
+        (posterior, posterior[posterior != 0], BLUE, "posterior"),
+        (prior, prior_effects, GREY, "prior"),
+    ):
         width = (
             max(1.06 * min(effects.std(), margin) * len(effects) ** -0.2, margin / 25) if len(effects) else 1
         )
         kernels = np.exp(-(((grid[:, None] - effects) / width) ** 2) / 2)
-        density = kernels.sum(axis=1) / (len(draws) * width * np.sqrt(2 * np.pi))
-        if (none := 1 - len(effects) / len(draws)) >= 0.005:
+        density = kernels.sum(axis=1) / (max(len(effects), 1) * width * np.sqrt(2 * np.pi))
+        if (none := np.mean(draws == 0)) >= 0.005:
             label += f" ({none:.0%} at no effect)" if none < 0.995 else " (over 99% at no effect)"
         ax.plot(np.exp(grid), density, color=colour, label=label)
         if colour == BLUE:
@@ -77,8 +83,26 @@ def against_prior(row: pd.Series, posterior: Floats, prior: Floats, ax: Axes | N
             ax.fill_between(np.exp(grid), density, where=inside, color=colour, alpha=0.2, linewidth=0)
         peaks.append(density.max())
     _risk_axis(ax, grid[0], grid[-1])
-    ax.set(ylim=(0, 1.4 * (peaks[0] or 1)), yticks=[], ylabel="Density")
+    ax.set(
+        ylim=(0, 1.4 * (peaks[0] or 1)),
+        yticks=[],
+        ylabel="Density, given an effect" if 0 in prior else "Density",
+    )
     ax.set_xlabel(f"Relative risk per copy of {row['effect_allele'][:8]}", parse_math=False)
     ax.set_title(row["variant_id"] + ("" if row["sound"] else " (sampling failed)"), parse_math=False)
     ax.legend(loc="upper right", frameon=False, fontsize="small")
+    return ax
+
+
+def predictive(table: pd.DataFrame, title: str, ax: Axes | None = None) -> Axes:
+    """Observed genotype counts, less their predicted mean, on the predictive intervals."""
+    ax = prepared(ax, (4.6, 3.2))
+    lower, upper, observed = (table[name] - table["mean"] for name in ("lower", "upper", "observed"))
+    ax.vlines(table["copies"], lower, upper, color=SKY, linewidth=12, label="predicted, 95%")
+    ax.plot(table["copies"], observed, "o", color=INK, label="observed")
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
+    ax.set_xticks(table["copies"], [f"{row.copies}\n({row.observed:,})" for row in table.itertuples()])
+    ax.set(xlim=(-0.5, 2.5), xlabel="Copies (affected people)", ylabel="Count less its predicted mean")
+    ax.set_title(title, parse_math=False, pad=22)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=2, frameon=False, fontsize="small")
     return ax
