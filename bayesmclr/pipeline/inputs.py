@@ -20,13 +20,14 @@ from bayesmclr.pipeline.folder import STATE
 
 @dataclass(frozen=True)
 class Inputs:
-    """The arguments of `io.read_cohorts`, with absolute paths."""
+    """The arguments of `io.read_cohorts` and `merge`, with absolute paths."""
 
     genotypes: Sequence[str]
     controls: Sequence[str] = ()
     pheno: str | None = None
     pheno_name: str | None = None
     build: str | None = None
+    min_overlap: float | None = None
 
     @classmethod
     def given(cls, genotypes: Sequence[PathLike], options: Mapping[str, Any], folder: Path) -> "Inputs":
@@ -46,6 +47,7 @@ class Inputs:
             None if pheno is None else _absolute(pheno),
             options.get("pheno_name"),
             options.get("build"),
+            options.get("min_overlap"),
         )
 
     def fingerprints(self) -> dict[str, str]:
@@ -70,7 +72,9 @@ class Inputs:
             return cohorts[0]
         from bayesmclr.qc import merge
 
-        return merge(*cohorts, threads=threads)
+        if self.min_overlap is None:
+            return merge(*cohorts, threads=threads)
+        return merge(*cohorts, min_overlap=self.min_overlap, threads=threads)
 
 
 def _absolute(path: PathLike) -> str:

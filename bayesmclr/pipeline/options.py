@@ -62,6 +62,7 @@ OPTIONS = (
     Option("pheno", "read", "FILE", "a table of status or trait, and perhaps sex and parents", files=True),
     Option("pheno_name", "read", "COLUMN", "the column that holds the phenotype"),
     Option("build", "read", "NAME", "NCBI36, GRCh37, GRCh38 or other (default: from the files)"),
+    Option("min_overlap", "read", "SHARE", "of variants, between two cohorts (default 0.05)", float),
 
     Option("qc", "qc", "off", "keep every person and variant that can be analysed"),
     Option("min_person_call_rate", "qc", "RATE", "or none; default auto: 0.95 on an array", number_or_word),
