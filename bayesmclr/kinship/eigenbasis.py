@@ -1,16 +1,20 @@
 """The eigenvectors of a kinship matrix: all of them, or only the leading ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bayesmclr.arrays import Floats
 from bayesmclr.errors import InputError
+from bayesmclr.parallel import map_blocks, thread_count
 
 MOST_PEOPLE = 20_000
 """The most people for whom a whole kinship matrix is built or decomposed."""
 MOST_RANK = 2000
+SERIAL_UP_TO = 3000
+"""Up to this size a decomposition runs on one thread, so that even its rounding is reproducible."""
 _PASSES = 6
 
 
@@ -42,15 +46,6 @@ class Eigenbasis:
     rest: float = 0.0
 
     @classmethod
-    def of(cls, matrix: Floats) -> "Eigenbasis":
-        """Decompose a symmetric matrix. Negative eigenvalues, from rounding or missing calls, become 0."""
-        from scipy.linalg import eigh
-
-        # NumPy's own eigh would work in double precision, at twice the cost.
-        values, vectors = eigh(matrix.astype(np.float32, copy=False).T, driver="evd", check_finite=False)
-        return cls(np.maximum(values[::-1], 0).astype(float), np.asfortranarray(vectors[:, ::-1]))
-
-    @classmethod
     def leading(
         cls, times: Callable[[Floats], Floats], diagonal: Floats, rank: int, seed: int
     ) -> "Eigenbasis":
@@ -60,7 +55,7 @@ class Eigenbasis:
         for _ in range(_PASSES):
             span = np.linalg.qr(product).Q.astype(np.float32)
             product = times(span)
-        small = cls.of(span.T @ product)
+        (small,) = decompose([span.T @ product])
         return cls(small.values[:rank], span @ small.vectors[:, :rank]).with_trace(diagonal.sum())
 
     @classmethod
@@ -99,3 +94,18 @@ class Eigenbasis:
     def truncated(self, rank: int) -> "Eigenbasis":
         """The first `rank` eigenpairs."""
         return Eigenbasis(self.values[:rank], self.vectors[:, :rank]).with_trace(self.trace)
+
+
+def decompose(matrices: Sequence[Floats], threads: int | None = None) -> list[Eigenbasis]:
+    """Eigenbases of symmetric matrices. Negative eigenvalues, from rounding or missing calls, become 0."""
+    from scipy.linalg import eigh
+
+    def one(matrix: Floats) -> Eigenbasis:
+        # NumPy's own eigh would work in double precision, at twice the cost.
+        values, vectors = eigh(matrix.astype(np.float32, copy=False).T, driver="evd", check_finite=False)
+        return Eigenbasis(np.maximum(values[::-1], 0).astype(float), np.asfortranarray(vectors[:, ::-1]))
+
+    if len(matrices[0]) <= SERIAL_UP_TO:
+        return list(map_blocks(one, matrices, threads=threads))
+    with threadpool_limits(thread_count(threads)):
+        return [one(matrix) for matrix in matrices]

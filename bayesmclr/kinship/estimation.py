@@ -13,7 +13,6 @@ from bayesmclr.kinship.eigenbasis import MOST_RANK, Eigenbasis, require_full_ran
 from bayesmclr.kinship.moments import Deviations
 from bayesmclr.kinship.result import Kinship, people_table
 from bayesmclr.kinship.sharing import identity_by_state
-from bayesmclr.parallel import thread_count
 
 type Estimator = Literal["correlation", "centred", "ibs", "allele-sharing", "pedigree"]
 ESTIMATORS = ("correlation", "centred", "ibs", "allele-sharing", "pedigree")
@@ -63,11 +62,11 @@ def kinship(
             f"The {kinship_estimator} estimator uses no allele frequencies, so none can be iterated."
         )
     check_rank(kinship_rank, len(cohort.samples))
-    with threadpool_limits(thread_count(threads)):
+    with threadpool_limits(1):
         if kinship_estimator == "pedigree":
             return _from_pedigree(cohort, kinship_rank, seed)
         variants = np.flatnonzero(cohort.autosomal)
-        _require_variants(len(variants), cohort)
+        require_variants(len(variants), cohort)
         if kinship_estimator in ("ibs", "allele-sharing"):
             found = _from_sharing(cohort, variants, kinship_estimator, threads)
             return found if kinship_rank is None else found.truncated(kinship_rank)
@@ -87,7 +86,8 @@ def check_rank(rank: int | None, people: int) -> None:
         )
 
 
-def _require_variants(usable: int, cohort: Cohort) -> None:
+def require_variants(usable: int, cohort: Cohort) -> None:
+    """Refuse to estimate kinship from no variant."""
     if not usable:
         raise InputError(
             f"Kinship needs autosomal variants that vary, and none of the {len(cohort.variants):,} is one. "
@@ -124,7 +124,7 @@ def _from_moments(
 ) -> Kinship:
     estimator = "correlation" if deviations.standardised else "centred"
     sums = deviations.sums(variants, None if rank is None else np.zeros((len(cohort.samples), 0), np.float32))
-    _require_variants(sums.variants, cohort)
+    require_variants(sums.variants, cohort)
     # A missing call adds nothing, so a pair's sum is scaled up by both their call rates.
     scale = 1 / (sums.call_rate * np.float32(sums.weight**0.5))
     own = sums.squares / (sums.call_rate * sums.weight)

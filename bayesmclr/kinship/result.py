@@ -7,15 +7,13 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike, atomic, write_tsv
 from bayesmclr.io.people import join_people
-from bayesmclr.kinship.eigenbasis import Eigenbasis
+from bayesmclr.kinship.eigenbasis import Eigenbasis, decompose
 from bayesmclr.kinship.gcta import gcta_files, read_gcta, write_gcta
-from bayesmclr.parallel import thread_count
 from bayesmclr.results import Result, counted
 
 if TYPE_CHECKING:
@@ -79,14 +77,21 @@ class Kinship(Result):
         if key not in self._bases:
             for older in [other for other in self._bases if other and key]:
                 del self._bases[older]
-            with threadpool_limits(thread_count(threads)):
-                self._bases[key] = self._decompose(None if everyone else rows)
+            self._bases[key] = self._decompose(None if everyone else rows, threads)
         return self._bases[key]
 
-    def _decompose(self, rows: Ints | None) -> Eigenbasis:
+    def _decompose(self, rows: Ints | None, threads: int | None) -> Eigenbasis:
         if self.matrix is None:
             return Eigenbasis.of_factor(self._bases[b""].factor[rows], self._bases[b""].rest)
-        return Eigenbasis.of(self.matrix if rows is None else self.matrix[rows].take(rows, axis=1))
+        return decompose([self.matrix if rows is None else self.matrix[rows].take(rows, axis=1)], threads)[0]
+
+    def times(self, values: Floats, rows: Ints) -> Floats:
+        """The matrix times a vector that holds `values` at `rows` and zero elsewhere."""
+        vector = np.bincount(rows, values, len(self.table)).astype(np.float32)
+        if self.matrix is not None:
+            return np.einsum("ij,j->i", self.matrix, vector)
+        basis = self.eigenbasis()
+        return basis.vectors @ ((basis.values - basis.rest) * (vector @ basis.vectors)) + basis.rest * vector
 
     def truncated(self, rank: int) -> "Kinship":
         """The truncated form, with the first `rank` eigenvectors."""
