@@ -22,6 +22,7 @@ _HOMES = {
     "Strata": "strata",
     "compare": "assoc",
     "eigenmap": "ancestry",
+    "export": "report",
     "kinship": "kinship",
     "load": "pipeline.study",
     "match": "matching",

@@ -61,7 +61,7 @@ OPTIONS = (
     Option("controls", "read", "GENO", "more genotypes, in which everyone is a control", repeats=True),
     Option("pheno", "read", "FILE", "a table of status or trait, and perhaps sex and parents", files=True),
     Option("pheno_name", "read", "COLUMN", "the column that holds the phenotype"),
-    Option("build", "read", "NAME", "NCBI36, GRCh37, GRCh38 or other (default: from the files)"),
+    Option("build", "read export", "NAME", "NCBI36, GRCh37, GRCh38 or other (default: from the files)"),
     Option("min_overlap", "read", "SHARE", "of variants, between two cohorts (default 0.05)", float),
 
     Option("qc", "qc", "off", "keep every person and variant that can be analysed"),
@@ -128,11 +128,16 @@ OPTIONS = (
 
     Option("methods", "compare", "NAME,...", "the methods to compare", names),
 
-    Option("variants", "posterior", "ID,...", "default: the screen's hits", names),
+    Option("variants", "posterior report export", "ID,...", "default: the screen's hits", names),
     Option("model", "posterior", "NAME|FILE.toml", "a model, or your copy of its settings", files=True),
 
-    Option("region", "finemap", "CHR:FROM-TO", "default: every locus of the screen"),
+    Option("region", "finemap report", "CHR:FROM-TO", "default: every locus of the screen"),
     Option("hla", "finemap", "FILE", "HLA types", files=True),
+
+    Option("genes", "report", "FILE", "a GTF, GFF or BED file, for the nearest genes", files=True),
+    Option("title", "report", "TEXT", "the report's heading"),
+
+    Option("format", "export", "NAME,...", "gwas-ssf, locuszoom, plink2, gcta, gemma, clogit or parquet" names),
 )
 # fmt: on
 BY_NAME = {option.name: option for option in OPTIONS}

@@ -1,5 +1,7 @@
 """A screen's p-values around one variant, above the genes there."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,7 +24,7 @@ def locus_plot(
     ax = prepared(ax, (10, 3.4))
     x, y = near["base_pair_location"].to_numpy() / 1e6, near["neg_log_10_p_value"].to_numpy()
     is_lead, top = (near["variant_id"] == lead).to_numpy(), max(np.nanmax(y, initial=0), 2)
-    style = {"ms": 5 if len(near) < 1000 else 3.5, "mew": 0, "rasterized": len(near) > 500}
+    style: dict[str, Any] = {"ms": 5 if len(near) < 1000 else 3.5, "mew": 0, "rasterized": len(near) > 500}
     if "r2" in near:
         left = ~is_lead
         for floor, colour in LD_BANDS.items():

@@ -1,5 +1,6 @@
 """Reports and exports, made from finished results."""
 
 from bayesmclr.report.document import report
+from bayesmclr.report.exports import FORMATS, Export, export
 
-__all__ = ["report"]
+__all__ = ["FORMATS", "Export", "export", "report"]

@@ -99,7 +99,13 @@ def _body(study: Results, loci: Sequence[Locus]) -> Iterator[Section]:
         yield loci_section(study, loci)
     if study.posterior is not None:
         yield sections.posterior_section(study.posterior, {locus.variant_id: locus.anchor for locus in loci})
-    others = [result for result in (study.kinship, study.relatives, *study.others) if result is not None]
+    if study.comparison is not None:
+        yield sections.comparison_section(study.comparison)
+    others = [
+        result
+        for result in (study.sensitivity, study.kinship, study.relatives, *study.others)
+        if result is not None
+    ]
     for number, result in enumerate(others, start=1):
         yield sections.other_section(result, f"result-{number}")
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from bayesmclr.assoc.scan import GENOME_WIDE, Scan, hit_threshold
 from bayesmclr.report.blocks import Section, Text
-from bayesmclr.report.loci import Locus, gene_words
+from bayesmclr.report.loci import Locus
 from bayesmclr.report.results import Results
-from bayesmclr.report.wording import interval, listed, number, p_value, relative_risk, sample
+from bayesmclr.report.wording import below, distance, interval, listed, number, p_value, relative_risk, sample
 from bayesmclr.results import counted
 
 MOST_TOLD = 5
@@ -44,14 +44,11 @@ def findings_section(study: Results, loci: Sequence[Locus]) -> Section:
 
 def _verdict(scan: Scan) -> str:
     threshold = hit_threshold(len(scan.table))
-    limit = f"p < {p_value(-np.log10(threshold))}"
+    limit = below(threshold)
     significant = int((scan.loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)).sum())
     if scan.loci.empty:
         return f"No variant is associated at {limit}."
-    verdict = (
-        f"{_loci(significant, 'reaches', 'reach')} genome-wide significance "
-        f"(p < {p_value(-np.log10(GENOME_WIDE))})."
-    )
+    verdict = f"{_loci(significant, 'reaches', 'reach')} genome-wide significance ({below(GENOME_WIDE)})."
     if lesser := len(scan.loci) - significant:
         further = "further " * bool(significant)
         chance = threshold * scan.table["z"].count()
@@ -74,11 +71,12 @@ def _loci(count: int, singular: str, plural: str, adjective: str = "") -> str:
     return f"{count or 'No'} {adjective}" + (f"loci {plural}" if count > 1 else f"locus {singular}")
 
 
-def finding(study: Results, locus: Locus) -> str:
+def finding(study: Results, locus: Locus, *, placed: bool = True) -> str:
     """What is known of a variant, in words that follow its name."""
-    where = [locus.place] if locus.place not in ("", "unplaced") else []
+    where = [locus.place] if placed and locus.place not in ("", "unplaced") else []
     if locus.genes:
-        where.append(("near " if locus.genes[0][1] else "in ") + gene_words(*locus.genes[0]))
+        gene, gap = locus.genes[0]
+        where.append(f"{distance(gap)} from {gene}" if gap else f"in {gene}")
     strength = locus.value("neg_log_10_p_value")
     words = f"({', '.join(where)}) " if where else ""
     if np.isfinite(strength):
@@ -94,16 +92,14 @@ def finding(study: Results, locus: Locus) -> str:
 def _effect(study: Results, locus: Locus) -> str:
     fit, beta = locus.fit, locus.value("beta")
     if fit and fit["sound"]:
-        lower, upper = fit["beta_lower"], fit["beta_upper"]
+        risk, lower, upper = relative_risk(fit["beta_mean"]), fit["beta_lower"], fit["beta_upper"]
         bounds = f"95% credible interval {interval(lower, upper)}"
         if lower <= 0 <= upper:
             return (
                 f" Its effect is uncertain, and may be none: the posterior relative risk for each copy of "
-                f"{locus.allele} is {relative_risk(fit['beta_mean'])} ({bounds})."
+                f"{locus.allele} is {risk} ({bounds})."
             )
-        return (
-            f" Each copy of {locus.allele} multiplies risk by {relative_risk(fit['beta_mean'])} ({bounds})."
-        )
+        return f" Each copy of {locus.allele} carries a relative risk of {risk} ({bounds})."
     failed = " Its posterior could not be sampled soundly." if fit else ""
     if np.isnan(beta) or study.scan is None:
         return failed

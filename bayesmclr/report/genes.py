@@ -81,7 +81,7 @@ def _canonical(chromosome: str) -> str:
 
 
 def _bed_rows(lines: Iterable[str]) -> list[_Row]:
-    rows = []
+    rows: list[_Row] = []
     for line in lines:
         if line.strip() and not line.startswith(("#", "track", "browser")):
             chromosome, start, end, *more = line.rstrip("\n").split("\t" if "\t" in line else None)

@@ -15,7 +15,16 @@ from bayesmclr.io.variants import chromosome_name
 from bayesmclr.report.blocks import Cell, Section, Table, Text
 from bayesmclr.report.genes import Genes
 from bayesmclr.report.results import Results
-from bayesmclr.report.wording import allele, interval, number, p_value, place, probability, relative_risk
+from bayesmclr.report.wording import (
+    allele,
+    distance,
+    interval,
+    number,
+    p_value,
+    place,
+    probability,
+    relative_risk,
+)
 
 MOST_LISTED, MOST_PAGES, MOST_CHOSEN = 500, 10, 50
 FLANK = 500_000
@@ -157,7 +166,8 @@ def neighbours(table: pd.DataFrame, chromosome: str, window: tuple[int, int]) ->
 
 
 def _best_in_region(study: Results, region: str) -> tuple[str, tuple[int, int]]:
-    chromosome, *window = _parse_region(region)
+    chromosome, start, end = _parse_region(region)
+    window = start, end
     if study.scan is None:
         raise InputError("A region's page needs the screen. Pass it too.")
     strength = neighbours(study.scan.table, chromosome, window)["neg_log_10_p_value"].dropna()
@@ -168,22 +178,21 @@ def _best_in_region(study: Results, region: str) -> tuple[str, tuple[int, int]]:
             f"No variant was tested in {region}: chromosome {chromosome} has {held}. "
             "Check the region and its genome build."
         )
-    return study.scan.table["variant_id"].iloc[strength.idxmax()], (window[0], window[1])
+    return study.scan.table["variant_id"].iloc[strength.idxmax()], window
 
 
 def _parse_region(region: str) -> tuple[str, int, int]:
-    found = re.fullmatch(r"(.+):([\d.]+)([km]?)b?-([\d.]+)([km]?)b?", region.replace(",", ""), re.I)
+    found = re.fullmatch(r"(.+):(\d+\.?\d*)([km]?)b?-(\d+\.?\d*)([km]?)b?", region.replace(",", ""), re.I)
     if not found:
         raise InputError(f"{region!r} is not a region. Write it like 6:32.4M-32.9M.")
     unit = {"": 1, "k": 1e3, "m": 1e6}
-    return chromosome_name(found[1]), *(round(float(found[k]) * unit[found[k + 1].lower()]) for k in (2, 4))
+    start, end = (round(float(found[k]) * unit[found[k + 1].lower()]) for k in (2, 4))
+    return chromosome_name(found[1]), start, end
 
 
-def gene_words(name: str, distance: int) -> str:
-    """``IL2 (12 kb away)``, or the name alone from inside the gene."""
-    if not distance:
-        return name
-    return f"{name} ({distance / 1000:,.0f} kb away)" if distance >= 1000 else f"{name} ({distance} bp away)"
+def gene_words(name: str, gap: int) -> str:
+    """``IL2 (12 kb)``, or the name alone from inside the gene."""
+    return f"{name} ({distance(gap)})" if gap else name
 
 
 def posterior_cell(fit: Mapping[str, Any]) -> Cell:

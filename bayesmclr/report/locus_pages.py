@@ -1,5 +1,6 @@
 """A page for each candidate locus."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -35,7 +36,7 @@ def locus_pages(study: Results, loci: Sequence[Locus], genes: Genes | None) -> l
             *_sensitivity(study, locus),
         ]
         blocks = [
-            Text(finding(study, locus), locus.variant_id),
+            Text(finding(study, locus, placed=False), locus.variant_id),
             Columns(panels),
             *_regional(study, locus, genes, sets),
             *_set_table(sets),
@@ -69,8 +70,13 @@ def _estimates(study: Results, locus: Locus, designs: list[Estimate]) -> list[Bl
     if not study.on_strata:
         return [Forest("Beta", estimates, caption, number)] if estimates else []
     if study.posterior is not None and locus.fit and locus.fit["sound"]:
-        summary = (locus.fit[f"beta_{part}"] for part in ("mean", "lower", "upper"))
-        estimates.append(Estimate("Posterior", *summary, detail=f"{study.posterior.model} model"))
+        for name in (
+            column.removesuffix("_mean") for column in locus.fit if re.fullmatch("beta.*_mean", column)
+        ):
+            mean, lower, upper = (locus.fit[f"{name}_{part}"] for part in ("mean", "lower", "upper"))
+            detail = name.removeprefix("beta_").replace("_", " ", 1)
+            detail = f"{study.posterior.model} model" if name == "beta" else detail
+            estimates += [Estimate("Posterior", mean, lower, upper, detail)] * bool(np.isfinite(mean))
     if not designs and {"proband", "control"} <= study.roles.keys() and study.genotyped is None:
         caption += (
             " Estimates from the trios and the controls apart need the genotypes, which are not at hand."
@@ -79,6 +85,14 @@ def _estimates(study: Results, locus: Locus, designs: list[Estimate]) -> list[Bl
 
 
 def _sensitivity(study: Results, locus: Locus) -> list[Block]:
+    if study.sensitivity is not None:
+        refits = study.sensitivity.table.query("sound")
+        refits = refits[refits["variant_id"] == locus.variant_id].sort_values("factor")
+        if len(refits):
+            rows = refits[["factor", "beta_mean", "beta_lower", "beta_upper"]].to_numpy()
+            estimates = [Estimate(f"Scales times {factor:g}", *summary) for factor, *summary in rows]
+            caption = "Prior sensitivity: the relative risk, refitted with narrower and wider priors."
+            return [Forest("Under other priors", estimates, caption)]
     beta, error = locus.value("beta"), locus.value("standard_error")
     if not (study.on_strata and np.isfinite(beta) and 0 < error < np.inf):
         return []

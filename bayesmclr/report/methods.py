@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from bayesmclr import __version__
 from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.scan import hit_threshold
 from bayesmclr.matching import Matching
 from bayesmclr.report.blocks import Block, Facts, References, Section, Text
 from bayesmclr.report.results import Results
-from bayesmclr.report.wording import listed, p_value, sample
+from bayesmclr.report.wording import below, listed, sample
 from bayesmclr.results import counted
 
 SOURCES = {
@@ -121,15 +119,13 @@ class _Writer:
         axes = counted(ancestry.dims, "axis", "axes")
         if ancestry.basis is None:
             return [f"Ancestry was described by given coordinates on {axes}."]
-        options, how = self.study.options("eigenmap"), ""
-        if options.get("onto"):
-            how = " by projection onto a saved map"
-        elif options.get("embedding") == "pca":
-            how = f" by principal components {self.cite('patterson')}"
-        elif options.get("embedding") == "spectral":
-            how = f" by spectral embedding {self.cite('lee')}"
+        if ancestry.basis.route == "linear":
+            how = f"principal components {self.cite('patterson')}"
+        else:
+            how = f"spectral embedding {self.cite('lee')}"
+        how += " of a saved base sample" * bool(self.study.options("eigenmap").get("onto"))
         outcome = f"gave {axes}" if ancestry.dims else "showed no structure"
-        return [f"Ancestry was mapped from {len(ancestry.tag_snps):,} tag SNPs{how}, which {outcome}."]
+        return [f"Ancestry was mapped from {len(ancestry.tag_snps):,} tag SNPs by {how}, which {outcome}."]
 
     def matching(self) -> list[str]:
         strata, options = self.study.strata, self.study.options("match")
@@ -198,7 +194,7 @@ class _Writer:
             )
         return [
             *sentences,
-            f"A hit is a variant with p < {p_value(-np.log10(hit_threshold(len(scan.table))))}.",
+            f"A hit is a variant with {below(hit_threshold(len(scan.table)))}.",
         ]
 
     def posterior(self) -> list[str]:
@@ -207,7 +203,7 @@ class _Writer:
         sizes = fit.idata["posterior"].sizes
         return [
             f"Posteriors of the effects of {counted(len(fit.table), 'variant')} came from the {fit.model} "
-            f"model, with {sizes['chain']} chains of {sizes['draw']:,} draws. Credible intervals are equal-tailed."
+            f"model, with {sizes['chain']} chains of {sizes['draw']:,} draws. Intervals are equal-tailed."
         ]
 
     def software(self) -> list[str]:

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.ancestry import Eigenmap
-from bayesmclr.assoc import Scan
+from bayesmclr.assoc import Comparison, Scan
 from bayesmclr.assoc.registry import METHODS, Method
+from bayesmclr.assoc.unrelated import Sample
 from bayesmclr.bayes import Posterior
+from bayesmclr.bayes.workflow import Sensitivity
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.kinship import Kinship, Relatives
@@ -24,6 +26,8 @@ _SINGLE = {
     "strata": Strata,
     "scan": Scan,
     "posterior": Posterior,
+    "sensitivity": Sensitivity,
+    "comparison": Comparison,
     "kinship": Kinship,
     "relatives": Relatives,
 }
@@ -38,6 +42,8 @@ class Results:
     strata: Strata | None = None
     scan: Scan | None = None
     posterior: Posterior | None = None
+    sensitivity: Sensitivity | None = None
+    comparison: Comparison | None = None
     kinship: Kinship | None = None
     relatives: Relatives | None = None
     others: tuple[Result, ...] = ()
@@ -117,20 +123,25 @@ class Results:
         if self.compared is not None:
             return self.compared.fates(self.cohort)
         people, samples = self.cohort.table, self.cohort.samples
-        if self.method is not None and self.method.keeps_relatives:
-            known = [samples["status"] == 1, samples["status"] == 0, samples["trait"].notna()]
-            roles = np.select(known, ["case", "control", "measured"], "excluded")
-            people.loc[samples.index, "role"] = roles
-            people.loc[samples.index, "reason"] = np.where(roles == "excluded", "no phenotype", "")
+        if self.method is None or (self.scan is not None and self.scan.method == "combined"):
+            return people
+        if not self.method.keeps_relatives:
+            mapped = self.ancestry if self.method.needs == "eigenmap" else None
+            samples = samples.iloc[Sample.of(self.cohort, ancestry=mapped).people]
+            unused = self.cohort.samples.index.difference(samples.index)
+            people.loc[unused[people.loc[unused, "role"] != "excluded"], "reason"] = "not used by this method"
+            people.loc[unused, "role"] = "excluded"
+        known = [samples["status"] == 1, samples["status"] == 0, samples["trait"].notna()]
+        roles = np.select(known, ["case", "control", "measured"], "excluded")
+        people.loc[samples.index, "role"] = roles
+        people.loc[samples.index, "reason"] = np.where(roles == "excluded", "no phenotype", "")
         return people
 
     @cached_property
     def roles(self) -> dict[str, int]:
         """How many people of each role were analysed. Roles that nobody has are left out."""
         table = self.people if self.compared is None else self.compared.table
-        counts = pd.Series(dtype=int) if table is None else table["role"].value_counts()
-        if not self.on_strata:
-            counts = counts.rename({"proband": "case"}).groupby(level=0).sum()
+        counts = {} if table is None else table["role"].value_counts()
         return {
             role: int(counts[role]) for role in ("proband", "case", "control", "measured") if role in counts
         }

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.ancestry import Eigenmap
-from bayesmclr.assoc import Scan
+from bayesmclr.assoc import Comparison, Scan
 from bayesmclr.assoc.scan import FEWEST_FOR_LAMBDA
 from bayesmclr.bayes import Posterior
 from bayesmclr.cohort import Cohort
@@ -88,7 +88,7 @@ def matching_section(strata: Strata, ancestry: Eigenmap | None) -> Section:
             matching.plot_balance: "The difference in ancestry between affected people and controls, "
             "before matching and within strata. After matching it should be near zero.",
         }
-    pictures = [picture(plot, caption, (5.0, 4.2)) for plot, caption in plots.items()]
+    pictures = [picture(plot, caption, (5.0, 4.0)) for plot, caption in plots.items()]
     return Section("matching", "Matching", [facts(matching), Columns(pictures)])
 
 
@@ -163,6 +163,21 @@ def posterior_section(posterior: Posterior, anchors: Mapping[str, str]) -> Secti
             Table.of(rows, sortable=True),
         ]
     return Section("posteriors", "Posteriors", blocks)
+
+
+def comparison_section(comparison: Comparison) -> Section:
+    """Several methods' Q-Q plots and best variants."""
+    methods = len(comparison.methods)
+    rows = -(-methods // 5)
+    panels = (0.4 + 2.0 * -(-methods // rows), 2.6 * rows)
+    grid = (2.6 + 0.55 * methods, 1.6 + 0.25 * len(comparison.top_hits()))
+    pictures = [
+        picture(comparison.plot, "Each method's Q-Q plot, on one scale.", panels),
+        picture(
+            comparison.plot_hits, "Every method's -log₁₀ p at the variants that any ranks highest.", grid
+        ),
+    ]
+    return Section("comparison", "Methods compared", [facts(comparison), *pictures])
 
 
 def other_section(result: Result, anchor: str) -> Section:

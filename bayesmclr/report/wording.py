@@ -1,6 +1,7 @@
 """Numbers and lists as a reader expects them."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 
 import pandas as pd
@@ -26,6 +27,22 @@ def p_value(neg_log_10: float) -> str:
     whole = math.ceil(neg_log_10)
     mantissa, carry = f"{10 ** (whole - neg_log_10):.1e}".split("e")
     return f"{mantissa}\N{MULTIPLICATION SIGN}10{str(int(carry) - whole).translate(_SUPERSCRIPTS)}"
+
+
+def below(threshold: float) -> str:
+    """A threshold on p, as ``p < 5\N{MULTIPLICATION SIGN}10⁻⁸``."""
+    return "p\N{NO-BREAK SPACE}<\N{NO-BREAK SPACE}" + re.sub(
+        r"\.0(?!\d)", "", p_value(-math.log10(threshold))
+    )
+
+
+def distance(base_pairs: int) -> str:
+    """A length of DNA, as ``12 kb``."""
+    return (
+        f"{base_pairs / 1000:,.0f}\N{NO-BREAK SPACE}kb"
+        if base_pairs >= 1000
+        else f"{base_pairs}\N{NO-BREAK SPACE}bp"
+    )
 
 
 def number(value: float, form: str = ".2f") -> str:
