@@ -137,7 +137,8 @@ OPTIONS = (
     Option("genes", "report", "FILE", "a GTF, GFF or BED file, for the nearest genes", files=True),
     Option("title", "report", "TEXT", "the report's heading"),
 
-    Option("format", "export", "NAME,...", "gwas-ssf, locuszoom, plink2, gcta, gemma, clogit or parquet" names),
+    Option("format", "export", "NAME,...", "gwas-ssf, locuszoom, plink2, gcta, gemma, clogit, parquet",
+           names),
 )
 # fmt: on
 BY_NAME = {option.name: option for option in OPTIONS}
