@@ -34,7 +34,8 @@ def admixture(
 ) -> Scan:
     """Regress the phenotype on each variant and on admixture proportions.
 
-    A map with K - 1 axes gives K ancestral populations. ``people`` holds the proportions, ``Q1`` to ``QK``.
+    A map with K - 1 axes gives at most K ancestral populations. ``people`` holds the proportions,
+    ``Q1`` to ``QK``.
 
     Examples
     --------
@@ -45,9 +46,9 @@ def admixture(
     """
     ancestry = require_mapped(map_for(cohort, ancestry, seed, threads))
     sample = Sample.of(cohort, covar=covar, condition=condition, ancestry=ancestry)
-    shares = np.ones((len(sample), 1))
-    if ancestry.dims:
-        shares = proportions(_genotype_scores(sample, ancestry_snps(cohort, ancestry), threads))
+    snps = ancestry_snps(cohort, ancestry)
+    scores = _genotype_scores(sample, snps, threads) if ancestry.dims and len(snps) else np.empty(0)
+    shares = proportions(scores) if scores.size else np.ones((len(sample), 1))
     columns = run_tests([(sample.adjusted_for(shares[:, :-1]), None)], regression(p_values), threads)
     columns, remarks = absorb_remainder(sample, columns, p_values)
     people = sample.names.assign(**{f"Q{number}": share for number, share in enumerate(shares.T, start=1)})
@@ -69,6 +70,7 @@ def _genotype_scores(sample: Sample, snps: Ints, threads: int | None) -> Floats:
     """Standardised genotypes, projected on the directions in which allele frequencies follow the axes.
 
     Unlike a spectral map's axes, these are linear in admixture, and their noise has variance near 1.
+    An axis that only follows the curve of others shows no more than noise can here, and is dropped.
     """
     genotypes = Standardised.of(
         sample.cohort.genotypes.take_variants(snps).take_people(sample.people), threads
@@ -78,7 +80,9 @@ def _genotype_scores(sample: Sample, snps: Ints, threads: int | None) -> Floats:
     loadings = np.vstack(list(map_blocks(lambda rows: genotypes.block(rows) @ axes, blocks, threads=threads)))
     directions = np.linalg.qr(loadings)[0]
     scores = genotypes.products(lambda rows: directions[rows]) * len(snps)
-    return scores.astype(float) / np.maximum(genotypes.norms()[1], 0.01)[:, None]
+    scores = scores.astype(float) / np.maximum(genotypes.norms()[1], 0.01)[:, None]
+    variances, turns = np.linalg.eigh(scores.T @ scores / len(scores))
+    return scores @ turns[:, variances > (1 + np.sqrt(len(snps) / len(scores))) ** 2]
 
 
 def proportions(scores: Floats) -> Floats:

@@ -10,7 +10,9 @@ from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.assoc.adjustment import Adjustment
 from bayesmclr.assoc.unrelated import Sample
 from bayesmclr.errors import InputError
+from bayesmclr.kinship.subjects import orthonormal_design
 from bayesmclr.parallel import split
+from bayesmclr.strata.tiles import allele_frequency
 
 PEOPLE_PER_COVARIATE = 3
 
@@ -64,20 +66,6 @@ class Fit:
         return cls(coefficients, information, design @ coefficients)
 
 
-def orthonormal_basis(covariates: Floats) -> Floats:
-    """Orthonormal columns that span a constant and `covariates`. Collinear ones drop out."""
-    varying = covariates[:, np.ptp(covariates, axis=0) > 0]
-    scaled = (varying - varying.mean(axis=0)) / varying.std(axis=0)
-    return _whitened(
-        np.column_stack([np.ones(len(scaled)), scaled]), np.ones(len(scaled)), 1e-9 * len(scaled)
-    )
-
-
-def _whitened(columns: Floats, weights: Floats, least: float) -> Floats:
-    variances, axes = np.linalg.eigh(columns.T @ (columns * weights[:, None]))
-    return columns @ (axes[:, variances > least] / np.sqrt(variances[variances > least]))
-
-
 @dataclass(frozen=True, eq=False)
 class NullModel:
     """The fit without any tested variant. Each array has one row a person.
@@ -98,12 +86,14 @@ class NullModel:
     @classmethod
     def of(cls, sample: Sample) -> "NullModel":
         """Fit a sample's covariates."""
-        basis = orthonormal_basis(sample.covariates)
+        basis = orthonormal_design(sample.covariates)
         predictor = Fit.of(basis, sample.outcome, sample.binary).predictor
         fitted = expit(predictor) if sample.binary else predictor
         weights = fitted * (1 - fitted) if sample.binary else np.ones(len(sample))
+        variances, axes = np.linalg.eigh(basis.T @ (basis * weights[:, None]))
         # A covariate that marks a group of cases only, or of controls only, has lost all weight.
-        columns = _whitened(basis, weights, 1e-7).astype(np.float32)
+        kept = variances > 1e-7
+        columns = (basis @ (axes[:, kept] / np.sqrt(variances[kept]))).astype(np.float32)
         return cls(predictor, sample.outcome - fitted, weights, columns)
 
     def check(self, sample: Sample) -> None:
@@ -123,11 +113,18 @@ class NullModel:
     @cached_property
     def _adjustment(self) -> Adjustment:
         unused = np.zeros(0)
-        return Adjustment(self.columns, unused, unused, self.columns.T * self.weights)
+        return Adjustment(
+            self.columns, unused, unused, self.columns.T * self.weights, np.arange(len(self.weights))
+        )
 
     def adjusted(self, tile: Array) -> Floats:
         """A tile's values less their weighted regression on `columns`, with NaN where absent."""
-        return self._adjustment.residuals(tile)
+        rows = np.arange(len(tile))
+        residuals = self._adjustment.residuals(tile)
+        residuals -= allele_frequency(tile, rows, np.ones_like(rows)).astype(
+            np.float32
+        )  # The mean is left in.
+        return residuals
 
     def solve(self, sides: Floats, lanes: Ints, weights: Floats) -> None:
         """Divide `sides`, of shape (2, columns, all lanes), by the exact information in `lanes`, in place.

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numba import njit
-from scipy.special import log_ndtr, stdtr
+from scipy.special import stdtr
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc.covariate_fit import NullModel
@@ -13,9 +13,6 @@ from bayesmclr.assoc.logistic_regression import LEAST_INFORMATION
 from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p
 from bayesmclr.assoc.unrelated import Columns, Sample, joined
 from bayesmclr.parallel import split
-
-_TILTS = np.geomspace(1e-4, 300, 400)
-_BINS = 24
 
 
 def student_log_p(t: Floats, freedom: Floats | float) -> Floats:
@@ -82,47 +79,31 @@ class LinearTest:
         error = np.sqrt(np.maximum(variation - score**2 / squares, 1e-7 * variation) / freedom / squares)
         z = score * np.sqrt((freedom + 1) / (squares * variation))
         log_p = student_log_p(score / squares / error, freedom)
-        if self.guarded:
-            self._allow_for_skew(log_p, z, terms[1], squares)
+        frequency = self.sample.frequency(tile)
+        if self.guarded and len(lanes := self._skewed(z, terms[1], squares)):
+            from bayesmclr.assoc.linear_tails import TraitTails
+
+            # A missing call or a haploid person carries fewer alleles, which makes the variant rarer.
+            copies = people * self.sample.ploidy.mean() * np.minimum(frequency, 1 - frequency)
+            tail = TraitTails(self._standardised).log_p(x.T[lanes], copies[lanes] / (2 * len(x)), z[lanes])
+            log_p[lanes] = np.maximum(log_p[lanes], tail)
         scale = self.null.residuals.std()
         return {
-            "effect_allele_frequency": self.sample.frequency(tile),
+            "effect_allele_frequency": frequency,
             "beta": scale * score / squares,
             "standard_error": scale * error,
             "z": z,
             "neg_log_10_p_value": np.abs(log_p) / np.log(10),
         }
 
-    def _allow_for_skew(self, log_p: Floats, z: Floats, x: Floats, squares: Floats) -> None:
-        """Raise `log_p` where the first Edgeworth terms say that it is a tenth too small, or more."""
+    def _skewed(self, z: Floats, x: Floats, squares: Floats) -> Ints:
+        """The lanes where the first Edgeworth terms say that Student's tail is a tenth too small, or more."""
         far = np.flatnonzero(np.abs(z) > NORMAL_UP_TO)
         unit = x[:, far] / np.sqrt(squares[far], dtype=np.float32)
         squared, (skewness, kurtosis) = unit * unit, self._shape
         size = np.minimum(np.abs(z[far]), 6)
         third, fourth = skewness * (squared * unit).sum(axis=0), kurtosis * (squared * squared).sum(axis=0)
-        for lane in np.flatnonzero((third * size**3) ** 2 / 72 + fourth * size**4 / 24 > 0.1):
-            tail = self._resampling_log_p(unit[:, lane], abs(z[far[lane]]))
-            log_p[far[lane]] = max(log_p[far[lane]], tail)
-
-    def _resampling_log_p(self, x: Floats, size: float) -> float:
-        """The saddlepoint tail of the sum of `x` times residuals drawn at random with replacement."""
-        bins = ((x - x.min()) * (_BINS / np.ptp(x))).astype(np.intp)
-        counts = np.bincount(bins)
-        values, counts = np.bincount(bins, x)[counts > 0] / counts[counts > 0], counts[counts > 0]
-        values /= np.sqrt(counts @ values**2)
-        grid, table = self._cumulants
-        tails = []
-        for side in (values, -values):
-            tilts = np.geomspace(0.05, 200, 100)
-            ratio, slope, second = (np.interp(np.outer(tilts, side), grid, row) for row in table)
-            squared = counts * side**2
-            value, total = tilts**2 * (ratio @ squared), tilts * (slope @ squared)
-            rate = np.maximum(tilts * total - value, 1e-12)
-            root = np.sqrt(2 * rate)
-            deviate = root + np.log(tilts * np.sqrt(np.maximum(second @ squared, 1e-300)) / root) / root
-            # Chernoff's bound tames the approximation at the edge of the support.
-            tails.append(np.interp(size, total, np.minimum(log_ndtr(-deviate), -rate)))
-        return float(np.logaddexp(*tails))
+        return far[(third * size**3) ** 2 / 72 + fourth * size**4 / 24 > 0.1]
 
     @cached_property
     def _standardised(self) -> Floats:
@@ -143,16 +124,3 @@ class LinearTest:
         return skewness * (abs(skewness) > 2 * (6 / people) ** 0.5), kurtosis * (
             kurtosis > 2 * (24 / people) ** 0.5
         )
-
-    @cached_property
-    def _cumulants(self) -> tuple[Floats, Floats]:
-        """A grid of t, and the residuals' K / t^2, K' / t and K'' there: forms that interpolate well."""
-        grid, residuals = np.r_[-_TILTS[::-1], _TILTS], self._standardised
-        table = np.empty((3, len(grid)))
-        for place, tilt in enumerate(grid):
-            top = (tilt * residuals).max()
-            weights = np.exp(tilt * residuals - top)
-            mean = weights @ residuals / weights.sum()
-            spread = weights @ (residuals - mean) ** 2 / weights.sum()
-            table[:, place] = (top + np.log(weights.mean())) / tilt**2, mean / tilt, spread
-        return grid, table

@@ -21,7 +21,7 @@ from bayesmclr.parallel import split
 from bayesmclr.strata.terms import Terms
 
 LEAST_INFORMATION = 1e-4
-_CELLS_IN_CACHE = 2**15
+_CELLS_IN_CACHE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +54,26 @@ class _Derivatives:
             array[..., lanes] = values
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
-def _accumulate(x: Floats, status: Floats, odds_against: Floats, factor: Floats, terms: Floats) -> Floats:
-    """Write each residual and weighted value into `terms`, and sum the variant's derivatives."""
+_kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+
+
+@_kernel
+def _exp(x: np.float32) -> np.float32:
+    """The 32nd power of a Taylor series: within 3e-4 up to |x| = 8, and unlike ``np.exp`` it vectorises."""
+    one, h = np.float32(1), x * np.float32(1 / 32)
+    power = one + h * (one + h * (np.float32(1 / 2) + h * (np.float32(1 / 6) + h * np.float32(1 / 24))))
+    for _ in range(5):
+        power *= power
+    return power
+
+
+@_kernel
+def _accumulate(x: Floats, status: Floats, odds_against: Floats, beta: Floats, terms: Floats) -> Floats:
+    """Sum the variant's derivatives.
+
+    `terms` brings the covariates' change to the log odds in its first layer, and takes away the residuals
+    there and the weighted values in its second.
+    """
     lanes = x.shape[1]
     score, information = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
     skew, weight = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
@@ -66,7 +83,7 @@ def _accumulate(x: Floats, status: Floats, odds_against: Floats, factor: Floats,
         residuals, weighted = terms[0, row], terms[1, row]
         for lane in range(lanes):
             value = x[row, lane]
-            risk = one / (one + against * factor[row, lane])
+            risk = one / (one + against * _exp(-residuals[lane] - beta[lane] * value))
             risk, value = (risk, value) if value == value else (y, zero)
             variance = risk * (one - risk)
             residuals[lane], weighted[lane] = y - risk, variance * value
@@ -163,18 +180,15 @@ class LogisticTest:
     def _derivatives(self, x: Floats, shift: Floats, beta: Floats, exact: bool = False) -> _Derivatives:
         columns, lanes = self.null.columns, x.shape[1]
         size = min(_CELLS_IN_CACHE // lanes, len(x))
-        factor, terms = np.ones((size, lanes), np.float32), np.empty((2, size, lanes), np.float32)
+        terms = np.empty((2, size, lanes), np.float32)
         sums, products = np.zeros((4, lanes)), np.zeros((2, *shift.shape))
-        down, moved = (-shift.astype(np.float32), -beta.astype(np.float32)), shift.any() or beta.any()
+        shift, beta = shift.astype(np.float32), beta.astype(np.float32)
         for first in range(0, len(x), size):
             rows = slice(first, first + size)
-            used = factor[: len(x[rows])]
-            if moved:
-                np.matmul(columns[rows], down[0], out=used)
-                used += x[rows] * down[1]
-                np.exp(used, out=used)
-            sums += _accumulate(x[rows], self._status[rows], self._odds_against[rows], used, terms)
-            products += columns[rows].T @ terms[:, : len(used)]
+            used = terms[:, : len(x[rows])]
+            np.matmul(columns[rows], shift, out=used[0])
+            sums += _accumulate(x[rows], self._status[rows], self._odds_against[rows], beta, terms)
+            products += columns[rows].T @ used
         score, information, skew, weight = sums
         gradient, cross = products
         felt: Bools = (np.vecdot(cross.T, cross.T) > 5e-3 * information) | (
@@ -182,9 +196,9 @@ class LogisticTest:
         )
         solved = products.copy()
         if len(hard := np.flatnonzero(exact | felt)):
-            predictor = x[:, hard] * -down[1][hard] - columns @ down[0][:, hard]
+            predictor = x[:, hard] * beta[hard] + columns @ shift[:, hard]
             risk = expit(predictor + self.null.predictor[:, None].astype(np.float32))
-            self.null.solve(solved, hard, np.nan_to_num(risk * (1 - risk)))
+            self.null.solve(solved, hard, np.fmax(risk * (1 - risk), 0))
         step, slope = solved
         return _Derivatives(
             score - (cross * step).sum(axis=0),

@@ -11,10 +11,11 @@ import pandas as pd
 from bayesmclr.ancestry.standardised import Standardised
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.assoc.admixture import ancestry_snps
-from bayesmclr.assoc.covariate_fit import Fit, orthonormal_basis
+from bayesmclr.assoc.covariate_fit import Fit
 from bayesmclr.assoc.regression import checked_null
 from bayesmclr.assoc.unrelated import Sample
 from bayesmclr.errors import InputError
+from bayesmclr.kinship.subjects import orthonormal_design
 from bayesmclr.parallel import map_blocks
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class NullSnps:
             )
         genotypes = cohort.genotypes.take_variants(candidates).take_people(sample.people)
         snps = Standardised.of(genotypes, threads)
-        basis = orthonormal_basis(sample.axes)
+        basis = orthonormal_design(sample.axes)
         trend = (basis @ (basis.T @ (sample.outcome - sample.outcome.mean()))).astype(np.float32)
 
         def merit(rows: Ints) -> Floats:
@@ -122,7 +123,7 @@ class NullSnps:
     def _quadratic(self) -> tuple[Floats, Floats]:
         """A and g of the SNPs' log-likelihood g'b - b'Ab / 2, with the covariates profiled out."""
         sample = self.sample
-        fixed = orthonormal_basis(sample.covariates)
+        fixed = orthonormal_design(sample.covariates)
         design, first = np.hstack([fixed, self.values]), fixed.shape[1]
         # A faint penalty keeps the point of expansion finite where the SNPs separate cases from controls.
         faint = np.where(np.arange(design.shape[1]) < first, 1e-9, 1.0 if sample.binary else 1e-6)
