@@ -43,7 +43,9 @@ def _dispatch(command: str, say: Callable[[str], object], options: dict[str, Any
     if command in ANALYSES:
         from bayesmclr.pipeline.runner import run
 
-        run(*options.pop("genotypes"), until="report" if command == "run" else command, say=say, **options)
+        run(
+            *options.pop("genotypes", ()), until="report" if command == "run" else command, say=say, **options
+        )
     elif command == "demo":
         from bayesmclr.pipeline.demo import demo
 

@@ -17,6 +17,7 @@ ANALYSES = {
     "match": ("match affected people to controls of like ancestry", _TO_STRATA),
     "screen": ("test every variant", f"{_TO_STRATA} screen"),
     "posterior": ("posterior effects of the hits", f"{_TO_STRATA} screen posterior"),
+    "finemap": ("credible sets of causal variants, and HLA analyses", f"{_TO_STRATA} screen finemap"),
 }
 _EVERYWHERE = ("eigenmap", "strata", "covar")
 _HEADINGS = {"general": "general", "read": "input", "qc": "quality control", "match": "matching"}
@@ -52,7 +53,10 @@ def build_parser() -> argparse.ArgumentParser:
         analysis = command(name, summary)
         analysis.usage = "%(prog)s GENO... --out DIR [options]"
         analysis.add_argument(
-            "genotypes", nargs="+", metavar="GENO", help="a genotype file or PLINK prefix; several are merged"
+            "genotypes",
+            nargs="*" if name == "finemap" else "+",
+            metavar="GENO",
+            help="a genotype file or PLINK prefix; several are merged",
         )
         analysis.add_argument(
             "--out", metavar="DIR", required=True, help="the study folder; finished stages in it are reused"

@@ -33,11 +33,14 @@ def file_fingerprint(path: Path) -> str:
 
 
 def named_files(value: Any) -> Iterator[Path]:
-    """The files that an option's value can stand for: itself, a GCTA prefix's, or a saved map's."""
-    if isinstance(value, str | os.PathLike):
+    """The files that an option's value can stand for: itself, a GCTA prefix's, a map's or alignments."""
+    if isinstance(value, list | tuple):
+        yield from (file for item in value for file in named_files(item))
+    elif isinstance(value, str | os.PathLike):
         path = Path(value).expanduser().resolve()
         prefix = str(path).removesuffix(".grm.bin").removesuffix(".grm")
         related = [path / "eigenmap.npz", Path(f"{prefix}.grm.bin"), Path(f"{prefix}.grm.id")]
+        related += sorted(path.glob("*_prot.txt"))
         yield from (file for file in [path, *related] if file.is_file())
 
 

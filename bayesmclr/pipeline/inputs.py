@@ -20,13 +20,14 @@ from bayesmclr.pipeline.folder import STATE
 
 @dataclass(frozen=True)
 class Inputs:
-    """The arguments of `io.read_cohorts` and `merge`, with absolute paths."""
+    """The arguments of `io.read_cohorts` and `merge`, with absolute paths. `hla` is for types without genotypes."""
 
     genotypes: Sequence[str]
     controls: Sequence[str] = ()
     pheno: str | None = None
     pheno_name: str | None = None
     build: str | None = None
+    hla: Sequence[str] = ()
     min_overlap: float | None = None
 
     @classmethod
@@ -34,7 +35,11 @@ class Inputs:
         """From a user's arguments. A data frame of phenotypes is kept in the study, to be read again."""
         controls, pheno = options.get("controls", ()), options.get("pheno")
         controls = controls if isinstance(controls, list | tuple) else [controls]
-        if not genotypes or not all(isinstance(path, str | Path) for path in [*genotypes, *controls]):
+        hla = () if genotypes or controls else options.get("hla", ())
+        hla = hla if isinstance(hla, list | tuple) else [hla]
+        if not (genotypes or hla):
+            raise InputError("No genotype file was given. Name one, or give typed alleles with --hla.")
+        if not all(isinstance(path, str | Path) for path in [*genotypes, *controls, *hla]):
             raise InputError("A study starts from genotype files. For a Cohort, first use io.write_bed.")
         for path in [*genotypes, *controls]:
             io.source_files(path)  # so that an error names the path as the user typed it
@@ -47,18 +52,22 @@ class Inputs:
             None if pheno is None else _absolute(pheno),
             options.get("pheno_name"),
             options.get("build"),
+            [*map(_absolute, hla)],
             options.get("min_overlap"),
         )
 
     def fingerprints(self) -> dict[str, str]:
         """The fingerprint of every file, by path."""
         files = [file for path in [*self.genotypes, *self.controls] for file in io.source_files(path)]
-        return {
-            str(file): file_fingerprint(file) for file in files + ([Path(self.pheno)] if self.pheno else [])
-        }
+        files += [Path(path) for path in [*self.hla, self.pheno] if path]
+        return {str(file): file_fingerprint(file) for file in files}
 
     def read(self, folder: Path, threads: int | None) -> Cohort:
         """Read and merge. Converted genotypes are kept in the study `folder`."""
+        if self.hla:
+            from bayesmclr.finemapping import read_hla
+
+            return read_hla(self.hla, pheno=self.pheno, pheno_name=self.pheno_name)
         cohorts = io.read_cohorts(
             *self.genotypes,
             controls=self.controls,

@@ -100,7 +100,7 @@ class _Runner:
 
     def qc(self) -> str:
         options = self._options("qc")
-        filtered = options.pop("qc", True)
+        filtered = options.pop("qc", True) and not self.inputs.hla
         if "strata" in self.options or self.method.keeps_relatives or self.goal == "kinship":
             options.setdefault("relatives", "keep")
 
@@ -176,10 +176,14 @@ class _Runner:
         return self._stage("posterior", None, before, self._options("posterior"))
 
     def finemap(self) -> str:
-        before = {"cohort": self.qc(), "strata": self.match()}
+        before, options = {"cohort": self.qc()}, self._options("finemap")
+        if self.inputs.hla:  # The types are the cohort, and there are no SNPs to match on.
+            del options["hla"]
+        if not self.inputs.hla or self.options.keys() & {"strata", "eigenmap"}:
+            before["strata"] = self.match()
         if "region" not in self.options and "hla" not in self.options:
             before["scan"] = self.screen()
-        return self._stage("finemap", None, before, self._options("finemap"))
+        return self._stage("finemap", None, before, options)
 
     def report(self) -> None:
         if self.method.needs == "strata" and "strata" not in self.options:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bayesmclr.pipeline.archive import read_fields, write_fields
+from bayesmclr.archive import read_fields, write_fields
+from bayesmclr.files import write_tsv
 from bayesmclr.pipeline.folder import STATE, Writers
 
 
@@ -51,7 +53,8 @@ class Stage:
         }
         table = result.save_variants if self.name == "qc" else result.save
         whole = result.save if self.whole else lambda path: write_fields(stored, path)
-        return dict(zip(self.files, (table, whole), strict=True))
+        beside = {name: partial(write_tsv, rows) for name, rows in getattr(result, "side_tables", {}).items()}
+        return dict(zip(self.files, (table, whole), strict=True)) | beside
 
     def restore(self, folder: Path, **unstored: Any) -> Any:
         """The result that `writers` wrote."""
@@ -66,5 +69,6 @@ STAGES = {stage.name: stage for stage in (
     Stage("match", "Strata", "matching.match", "matching.Matching", "strata.tsv"),
     Stage("screen", "Screen", "assoc.screen", "assoc.Scan", "screen.tsv"),
     Stage("posterior", "Posterior", "bayes.posterior", "bayes.Posterior", "posterior.tsv", "posterior.nc"),
+    Stage("finemap", "Fine-mapping", "finemapping.finemap", "finemapping.FineMap", "finemap.tsv"),
 )}
 # fmt: on

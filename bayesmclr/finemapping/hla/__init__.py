@@ -1,0 +1,1 @@
+"""HLA alleles and residues: reading them, and the analyses that HLA studies report."""

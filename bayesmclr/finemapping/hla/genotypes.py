@@ -1,0 +1,113 @@
+"""One gene's alleles and residues, for people and for the rows of a comparison."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.arrays import Bools, Floats, Ints
+from bayesmclr.assoc.mclr import BATCH_LIMIT
+from bayesmclr.cohort import Cohort
+from bayesmclr.finemapping.comparison import Comparison
+from bayesmclr.finemapping.hla.markers import allele_counts, marker_table, with_values
+from bayesmclr.finemapping.hla.regression import FEWEST_COPIES
+from bayesmclr.strata.design import PROBAND, as_floats
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Puts people's counts into the rows of a comparison, pseudo-controls included."""
+
+    comparison: Comparison
+    batch_check: bool
+
+    def __call__(self, counts: Floats) -> tuple[Floats, Bools]:
+        """Counts of shape (markers, people) as (rows, markers), and which markers fail the batch check."""
+        design = self.comparison.design
+        cohort = with_values(design.cohort, pd.DataFrame(index=range(len(counts))), counts.clip(0, 2))
+        tile = replace(design, cohort=cohort).tile(np.arange(len(counts)))
+        values = as_floats(tile.values[self.comparison.rows]).astype(float)
+        # The check's normal tail says little about an allele that few people carry.
+        checked = self.batch_check & (np.nansum(values, axis=0) >= FEWEST_COPIES)
+        return values, checked & (np.abs(self.comparison.batch_z(tile)) > BATCH_LIMIT)
+
+    def guarded(self, values: Floats, failed: Bools) -> Floats:
+        """A block of columns, for trios alone if any of them `failed`."""
+        return np.where(self.comparison.unrelated[:, None], np.nan, values) if failed.any() else values
+
+
+@dataclass(frozen=True, eq=False)
+class Gene:
+    """A gene at one resolution.
+
+    Attributes
+    ----------
+    alleles
+        Shape (alleles, people), with the alleles' names as index. NaN throughout for someone untyped.
+    values, failed
+        The same as (rows, alleles), and the batch check's verdict on each allele.
+    positions
+        For each amino-acid position: its residues' names, values and verdicts.
+    excess, inconsistent
+        How many people had over two alleles, and how many children had none from one parent.
+    """
+
+    name: str
+    alleles: pd.DataFrame
+    values: Floats
+    failed: Bools
+    positions: dict[int, tuple[list[str], Floats, Bools]]
+    excess: int
+    inconsistent: int
+
+    @classmethod
+    def of(cls, name: str, cohort: Cohort, facts: pd.DataFrame, fields: int, rows: Rows) -> "Gene":
+        """Read the markers of gene `name`; `facts` are from `describe_markers`."""
+        alleles = allele_counts(cohort, facts, name, fields)
+        total = alleles.sum(skipna=False).to_numpy()
+        excess = total > 2.5
+        inconsistent = _mendel_errors(alleles.to_numpy(), np.abs(total - 2) < 0.5, rows.comparison)
+        alleles.loc[:, excess | inconsistent | np.isnan(total)] = np.nan
+        alleles = alleles[alleles.sum(axis=1) > 0]
+        values, failed = np.empty((len(rows.comparison.rows), 0)), np.empty(0, bool)
+        if len(alleles):
+            values, failed = rows(alleles.to_numpy())
+            values[np.isnan(values).any(axis=1)] = np.nan
+
+        single = (facts["gene"] == name) & facts["position"].notna() & ~(facts["residue"].str.len() > 1)
+        residues, positions = facts[single], {}
+        if len(residues):
+            dosages = cohort.genotypes.dosages(residues.index.to_numpy())
+            dosages[:, inconsistent] = np.nan
+            counts, verdicts = rows(dosages)
+            letters = residues["residue"].fillna(cohort.variants["effect_allele"]).to_numpy()
+            for position, at in residues.groupby("position").indices.items():
+                positions[int(position)] = letters[at].tolist(), counts[:, at], verdicts[at]
+        return cls(name, alleles, values, failed, positions, int(excess.sum()), int(inconsistent.sum()))
+
+    def as_cohort(self, people: Cohort) -> Cohort:
+        """A variant for each allele."""
+        ids = [f"HLA_{self.name}*{allele}" for allele in self.alleles.index]
+        return with_values(people, marker_table(ids, None), self.alleles.to_numpy().clip(0, 2))
+
+
+def calls(counts: Floats) -> Ints:
+    """Shape (people, 2): the two alleles of counts of shape (people, alleles), or -1 where they are not clear."""
+    whole = np.nan_to_num(np.rint(counts)).clip(0)
+    so_far = whole.cumsum(axis=1)
+    pair = np.column_stack([(so_far < 1).sum(axis=1), (so_far < 2).sum(axis=1)])
+    return np.where(whole.sum(axis=1, keepdims=True) == 2, pair, -1)
+
+
+def _mendel_errors(counts: Floats, clear: Bools, comparison: Comparison) -> Bools:
+    """Probands who share no allele with a parent. No single allele's count need show that."""
+    design = comparison.design
+    child = design.person[design.kind == PROBAND]
+    father, mother = (parent[child] for parent in design.cohort.parents)
+    own, errors = counts[:, child], np.zeros(len(clear), bool)
+    shared = [np.minimum(own, counts[:, parent]).sum(axis=0) for parent in (father, mother)]
+    supplied = np.minimum(own, counts[:, father] + counts[:, mother]).sum(axis=0)
+    errors[child] = (
+        clear[child] & clear[father] & clear[mother] & ((np.minimum(*shared) < 0.25) | (supplied < 1.25))
+    )
+    return errors

@@ -1,0 +1,204 @@
+"""Fine-mapping one region: from its genotypes to its rows of the result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.arrays import Floats, Ints
+from bayesmclr.assoc.saddlepoint import normal_log_p
+from bayesmclr.cohort import VARIANT_TYPES, Cohort
+from bayesmclr.errors import InputError
+from bayesmclr.files import PathLike
+from bayesmclr.finemapping.comparison import Comparison, Markers
+from bayesmclr.finemapping.configurations import AGREEMENT, Configurations, Prior, explore
+from bayesmclr.finemapping.expansion import marginal_z
+from bayesmclr.finemapping.regions import Region
+from bayesmclr.finemapping.sets import CredibleSet, credible_sets, standardised
+from bayesmclr.results import counted
+from bayesmclr.strata import Strata
+
+IMPURE_BELOW = 0.5
+POORLY_CALLED = 0.8
+LINKAGE_SHOWN = 30
+SET_TYPES = {
+    "credible_set": "int64",
+    "lead": "str",
+    "lead_pip": "float64",
+    "size": "int64",
+    "coverage": "float64",
+    "purity": "float64",
+    "mean_r": "float64",
+    "variants": "str",
+}
+EFFECT_TYPES = {"credible_set": "int64", "variant_id": "str", "effect_allele": "str"} | dict.fromkeys(
+    ["beta_mean", "beta_sd", "beta_lower", "beta_upper", "r_hat", "ess_bulk"], "float64"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What all loci share; see `finemap` for the options."""
+
+    strata: Strata
+    covar: PathLike | pd.DataFrame | None
+    covariates: pd.DataFrame | None
+    weights: pd.Series | None
+    prior: Prior
+    coverage: float
+    min_purity: float
+    batch_check: bool
+    joint_effects: bool
+    seed: int
+    threads: int | None
+
+
+def map_locus(
+    cohort: Cohort, region: Region, job: Job, first_set: int = 1
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The tables of `FineMap` for all of `cohort`'s variants, and notes. Sets are numbered from `first_set`."""
+    markers = Markers.of(
+        Comparison.of(cohort, job.strata, job.covariates), batch_check=job.batch_check, seed=job.seed
+    )
+    ids, marker = cohort.variants["variant_id"].reset_index(drop=True), markers.marker
+    weights = np.ones(len(ids)) if job.weights is None else job.weights.reindex(ids, fill_value=1).to_numpy()
+    weights = np.where(marker >= 0, weights, 0.0)
+    if not weights.any():
+        raise InputError(
+            f"None of the {counted(len(ids), 'variant')} in {region} both varies within a stratum and has a "
+            "prior weight above zero. Choose a wider region."
+        )
+    pooled = np.bincount(marker + 1, weights / weights.max())[1:]
+    searched = np.flatnonzero(pooled)
+    values = markers.values if len(searched) == len(pooled) else markers.values.take(searched, axis=1)
+    found = explore(markers.comparison, values, pooled[searched], job.prior, job.seed, job.threads)
+    sets = credible_sets(found, values, job.coverage, job.min_purity)
+
+    column = np.where(weights > 0, np.searchsorted(searched, marker), -1)
+    share = weights / weights.max() / np.r_[pooled, 1][marker].clip(1e-300)
+    pip, unit = found.inclusion[column.clip(0, len(searched) - 1)] * share, standardised(markers.values)
+    z = np.r_[marginal_z(markers.comparison, markers.values), np.nan][marker] * markers.sign
+    label = np.zeros(len(searched) + 1, int)
+    for number, credible in enumerate(sets, first_set):
+        label[credible.members] = number
+    lead = int(np.nanargmax(np.abs(z)))
+    flags = {
+        "batch": markers.failed,
+        "poorly_called": markers.call_rate < POORLY_CALLED,
+        "uninformative": marker < 0,
+    }
+    table = pd.DataFrame({"variant_id": ids, "pip": pip, "credible_set": pd.array(label[column], "Int64")})
+    table = table.assign(
+        credible_set=table["credible_set"].mask(label[column] == 0),
+        **cohort.variants[[*VARIANT_TYPES][1:]].reset_index(drop=True),
+        effect_allele_frequency=markers.frequency,
+        z=z,
+        neg_log_10_p_value=np.abs(normal_log_p(z)) / np.log(10),
+        r2_lead=np.r_[np.minimum((unit[:, marker[lead]] @ unit) ** 2, 1), np.nan][marker],
+        flag=np.select([*flags.values()], [*flags], ""),
+    )
+    described = _describe_sets(table, sets, first_set)
+    effects, notes = _joint_effects(cohort, described, float(found.weights @ found.scales), job)
+    shown = table[marker >= 0].assign(outside=label[column][marker >= 0] == 0)
+    shown = np.sort(shown.sort_values(["outside", "pip"], ascending=[True, False]).index[:LINKAGE_SHOWN])
+    tables = {
+        "table": table,
+        "sets": described,
+        "effects": effects,
+        "signals": pd.DataFrame({"signals": np.arange(len(found.sizes)), "probability": found.sizes}),
+        "loci": _describe_locus(region, table, lead, found, len(sets)),
+        "linkage": _linkage(ids, shown, unit[:, marker[shown]] * markers.sign[shown]),
+    }
+    return tables, [*_notes(markers, found, described, job), *notes]
+
+
+def _describe_sets(table: pd.DataFrame, sets: list[CredibleSet], first_set: int) -> pd.DataFrame:
+    rows = []
+    for number, credible in enumerate(sets, first_set):
+        members = table[table["credible_set"].eq(number).fillna(False)]
+        members = members.sort_values("pip", ascending=False, kind="stable")
+        names, facts = members["variant_id"], (credible.coverage, credible.purity, credible.mean_r)
+        rows.append((number, names.iloc[0], members["pip"].iloc[0], len(names), *facts, ",".join(names)))
+    return pd.DataFrame(rows, columns=[*SET_TYPES]).astype(SET_TYPES)
+
+
+def _describe_locus(
+    region: Region, table: pd.DataFrame, lead: int, found: Configurations, sets: int
+) -> pd.DataFrame:
+    facts = {
+        "region": str(region),
+        "variants": len(table),
+        "lead": table["variant_id"].iloc[lead],
+        "credible_sets": sets,
+        "signal_probability": 1 - found.sizes[0],
+        "expected_signals": found.sizes @ np.arange(len(found.sizes)),
+        "effect_scale": found.weights @ found.scales,
+        "disagreement": found.disagreement,
+        "efficiency": found.efficiency,
+        "converged": found.converged,
+    }
+    return pd.DataFrame([facts])
+
+
+def _linkage(ids: pd.Series, shown: Ints, unit: Floats) -> pd.DataFrame:
+    names = ids.iloc[shown].to_numpy()
+    pairs = {"first": np.repeat(names, len(names)), "second": np.tile(names, len(names))}
+    return pd.DataFrame(pairs | {"r": (unit.T @ unit).clip(-1, 1).ravel()})
+
+
+def _joint_effects(
+    cohort: Cohort, sets: pd.DataFrame, scale: float, job: Job
+) -> tuple[pd.DataFrame, list[str]]:
+    """Sample the effects of the sets' leads together, in PyMC."""
+    nothing = pd.DataFrame(columns=[*EFFECT_TYPES]).astype(EFFECT_TYPES)
+    if sets.empty or not job.joint_effects:
+        return nothing, []
+    from bayesmclr.bayes import posterior
+
+    try:
+        fit = posterior(
+            cohort,
+            job.strata,
+            variants=sets["lead"].tolist(),
+            model="joint",
+            priors={"effect_scale": scale},
+            covar=job.covar,
+            borrowing="checked" if job.batch_check else "pooled",
+            seed=job.seed,
+            threads=job.threads,
+        )
+    except InputError as refusal:  # The sets stand, even where the joint model is past its size limit.
+        return nothing, [f"The joint effects were not sampled. {refusal}"]
+    table = fit.table.assign(credible_set=sets["credible_set"].to_numpy())
+    return table[[*EFFECT_TYPES]].astype(EFFECT_TYPES), list(fit.notes)
+
+
+def _notes(markers: Markers, found: Configurations, sets: pd.DataFrame, job: Job) -> list[str]:
+    notes, sizes = [], found.sizes
+    if sets.empty:
+        spread = ", but it cannot be placed within the purity asked for" * bool(1 - sizes[0] >= job.coverage)
+        notes.append(
+            f"There is no credible set: the probability of any signal is {1 - sizes[0]:.2f}{spread}."
+        )
+    if len(impure := sets.loc[sets["purity"] < IMPURE_BELOW, "credible_set"]):
+        notes.append(
+            f"Purity is below {IMPURE_BELOW} in set {', '.join(map(str, impure))}: weakly linked variants "
+            "explain the signal about equally well."
+        )
+    if failed := int(markers.failed.sum()):
+        notes.append(
+            f"{counted(failed, 'variant')} failed the batch check, so only trios' calls count there."
+        )
+    if poor := int((markers.call_rate < POORLY_CALLED).sum()):
+        notes.append(
+            f"{counted(poor, 'variant')} lacked over {1 - POORLY_CALLED:.0%} of calls, which LD filled in."
+        )
+    if len(sizes) > job.prior.max_signals and sizes[-1] > 0.5:
+        notes.append(f"There may be more than {counted(len(sizes) - 1, 'signal')}. Raise max_signals.")
+    if not found.converged:
+        notes.append(
+            f"The searches did not converge: they differ by {found.disagreement:.2f} in an inclusion "
+            f"probability (the limit is {AGREEMENT}), and {found.efficiency:.0%} of draws are effective. "
+            "Compare another seed, or narrow the region."
+        )
+    return notes

@@ -1,0 +1,256 @@
+"""The verb `finemap`: its options, its regions, and the assembly of its result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.assoc.covariates import covariate_matrix, with_known_covariates
+from bayesmclr.assoc.scan import Scan
+from bayesmclr.cohort import Cohort
+from bayesmclr.errors import InputError, require_choice
+from bayesmclr.files import PathLike
+from bayesmclr.finemapping.comparison import most_markers
+from bayesmclr.finemapping.configurations import Prior
+from bayesmclr.finemapping.hla.genes import MHC, SHIFTS, build_of, genes_in
+from bayesmclr.finemapping.hla.markers import subset, with_hla
+from bayesmclr.finemapping.hla.names import describe_markers
+from bayesmclr.finemapping.locus import EFFECT_TYPES, SET_TYPES, Job, map_locus
+from bayesmclr.finemapping.regions import Region, loci_of
+from bayesmclr.finemapping.result import FineMap
+from bayesmclr.finemapping.weights import WeightSource, read_weights
+from bayesmclr.io.tables import TableSource
+from bayesmclr.io.variants import NOT_HUMAN
+from bayesmclr.parallel import progress, thread_count
+from bayesmclr.results import counted
+from bayesmclr.strata import Strata
+
+MOST_SIGNALS = 30
+AROUND_A_LEAD = 5000
+"""The most variants that a locus of a screen takes."""
+
+
+def finemap(
+    cohort: Cohort,
+    strata: Strata | None = None,
+    region: str | None = None,
+    *,
+    scan: Scan | None = None,
+    hla: TableSource | Sequence[TableSource] | None = None,
+    covar: TableSource | None = None,
+    prior_weights: WeightSource | None = None,
+    max_signals: int = 10,
+    signal_probability: float = 0.5,
+    effect_scale: float | None = None,
+    coverage: float = 0.95,
+    min_purity: float = 0.1,
+    joint_effects: bool = True,
+    batch_check: bool = True,
+    alignment: PathLike | Sequence[PathLike] | None = None,
+    hla_fields: int = 2,
+    hla_analyses: bool = True,
+    haplotype_genes: Sequence[str] | None = None,
+    build: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> FineMap:
+    """Find which variants of a region may be causal, on the matched conditional likelihood.
+
+    Independent searches sample sets of causal variants, and each draw is weighed on the exact likelihood.
+    A credible set holds a causal variant with posterior probability `coverage`.
+
+    Parameters
+    ----------
+    strata
+        From `match` or `Strata.from_table`. Trios alone need none, nor do HLA types without SNPs.
+    region, scan
+        Such as ``"6:32.4M-32.9M"``. Without it: every locus of `scan`, or else the HLA markers.
+    hla
+        Tables of typed alleles (see `read_hla`). All their genes join a region that touches the MHC.
+    covar
+        A table of covariates, as for `screen`.
+    prior_weights
+        Variant IDs and their relative prior probabilities. An unlisted variant has 1.
+    max_signals, signal_probability
+        The most causal variants in a locus, and the prior probability that it has any.
+    effect_scale
+        The prior standard deviation of a log relative risk. By default each locus learns it.
+    coverage, min_purity
+        A set is reported if no two of its variants have an absolute correlation below `min_purity`.
+    joint_effects
+        Sample the effects of the sets' leads in PyMC.
+    batch_check
+        Use only trios' calls at a variant where controls differ from untransmitted alleles.
+    alignment
+        IPD-IMGT/HLA protein alignments (``*_prot.txt``), or their folder, from which residues are derived.
+    hla_fields, hla_analyses
+        The resolution of alleles, 1 or 2 fields; and whether to add the HLA tables.
+    haplotype_genes
+        The genes whose haplotypes are tested. By default DRB1 and DQB1.
+    build
+        The genotypes' build, which places the HLA genes. By default their HLA markers tell.
+
+    Examples
+    --------
+    >>> import bayesmclr as bm
+    >>> cohort = bm.simulate(trios=300, cases=0, controls=0, variants=100, effects=[1.0]).cohort
+    >>> scan = bm.screen(cohort, bm.Strata.from_trios(cohort))
+    >>> bm.finemap(cohort, scan=scan, joint_effects=False).sets["variants"].tolist()
+    ['snp51']
+    """
+    _check(max_signals, signal_probability, effect_scale, coverage, min_purity, hla_fields, seed)
+    thread_count(threads)
+    if build is not None:
+        require_choice("build", build, [*SHIFTS, NOT_HUMAN])
+    facts = describe_markers(cohort.variants)
+    build = build_of(facts["gene"], cohort.variants["base_pair_location"]) or (
+        build if build in SHIFTS else None
+    )
+    loci, notes = _choose_loci(cohort, facts, region, scan, hla is not None, build)
+    strata, more = _default_strata(cohort, facts) if strata is None else (strata, [])
+    covariates = covariate_matrix(cohort, covar)
+    strata, lacking = with_known_covariates(strata, cohort, covariates)
+    notes += more + [f"{counted(lacking, 'person', 'people')} lacked a covariate and met no match."] * (
+        lacking > 0
+    )
+    weights = None if prior_weights is None else read_weights(prior_weights)
+    prior = Prior(max_signals, signal_probability, scale=effect_scale)
+    job = Job(
+        strata,
+        covar,
+        covariates,
+        weights,
+        prior,
+        coverage,
+        min_purity,
+        batch_check,
+        joint_effects,
+        seed,
+        threads,
+    )
+
+    # The HLA genes go to one locus: the best that touches the MHC, or that holds HLA markers.
+    has_hla = facts["gene"].notna().to_numpy()
+    home = next((k for k, (at, rows) in enumerate(loci) if at.touches_mhc or has_hla[rows].any()), None)
+    if home is None and (hla is not None or alignment is not None):
+        raise InputError("HLA types or alignments were given, but no region touches the MHC (6:28.4M-33.6M).")
+    parts, hla_tables = [], {}
+    with progress("Fine-mapping", len(loci), "locus") as bar:
+        for number, (place, variants) in enumerate(loci):
+            local, remarks = subset(cohort, variants), list[str]()
+            if number == home:
+                local, remarks = with_hla(local, hla, alignment, hla_fields, build)
+            if weights is not None and region and not local.variants["variant_id"].isin(weights.index).any():
+                raise InputError(
+                    f"None of the {len(weights):,} variants with a prior weight (first: {weights.index[0]!r}) "
+                    f"is in {place}. Use the genotypes' IDs, such as {local.variants['variant_id'].iloc[0]!r}."
+                )
+            tables, more = map_locus(local, place, job, 1 + sum(len(part["sets"]) for part in parts))
+            parts.append({name: table.assign(locus=number + 1) for name, table in tables.items()})
+            notes += [f"Locus {number + 1}: " * (len(loci) > 1) + note for note in remarks + more]
+            if number == home and hla_analyses:
+                from bayesmclr.finemapping.hla.analyses import analyse
+
+                hla_tables, more = analyse(local, job, hla_fields, haplotype_genes)
+                notes += more
+            bar.update()
+    if not parts:
+        return replace(
+            _nothing(), notes=("The screen has no hit, so nothing was fine-mapped. Name a region.",)
+        )
+    joined = {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
+    genes = genes_in(build or "GRCh37") if build or hla is not None else None
+    return FineMap(**joined, genes=genes, **hla_tables, notes=tuple(notes))
+
+
+def _check(
+    signals: int,
+    any_signal: float,
+    scale: float | None,
+    coverage: float,
+    purity: float,
+    fields: int,
+    seed: int,
+) -> None:
+    rules = [
+        (
+            "max_signals",
+            signals,
+            signals in range(1, MOST_SIGNALS + 1),
+            f"a whole number from 1 to {MOST_SIGNALS}",
+        ),
+        ("signal_probability", any_signal, 0 < any_signal < 1, "between 0 and 1"),
+        ("effect_scale", scale, scale is None or 0.001 <= scale <= 5, "from 0.001 to 5"),
+        ("coverage", coverage, 0.5 <= coverage <= 0.999, "from 0.5 to 0.999"),
+        ("min_purity", purity, 0 <= purity <= 1, "from 0 to 1"),
+        ("hla_fields", fields, fields in (1, 2), "1 or 2"),
+        ("seed", seed, seed >= 0, "0 or more"),
+    ]
+    for name, value, allowed, wanted in rules:
+        if not allowed:
+            raise InputError(f"{name} must be {wanted}, not {value}.")
+
+
+def _choose_loci(
+    cohort: Cohort, facts: pd.DataFrame, region: str | None, scan: Scan | None, typed: bool, build: str | None
+) -> tuple[list[tuple[Region, np.ndarray]], list[str]]:
+    """Each region with the positions of its variants, and notes."""
+    if region is not None:
+        place = Region.parse(region)
+        if not len(variants := place.variants(cohort)) and not (typed and place.touches_mhc):
+            raise place.why_empty(cohort, build)
+        return [(place, variants)], [doubt] if (doubt := place.other_build(build)) else []
+    hla_markers = (Region("6", *MHC), np.flatnonzero(facts["gene"].notna()))
+    if scan is None:
+        if not (typed or len(hla_markers[1])):
+            raise InputError("There is nothing to fine-map. Give a region, a scan or HLA types.")
+        return [hla_markers], []
+    loci, notes, most = [], [], min(AROUND_A_LEAD, most_markers(len(cohort.samples)))
+    for place, lead in loci_of(scan):
+        if not len(variants := place.variants(cohort)):
+            raise InputError(
+                f"The scan has a locus at {place}, but the cohort no variant. Use the screened cohort."
+            )
+        if len(variants) > most:
+            places = cohort.variants["base_pair_location"].to_numpy()[variants]
+            if not lead:
+                raise InputError(
+                    f"{len(variants):,} variants have no position, so they form no locus. Add a map."
+                )
+            nearest = np.sort(np.argsort(np.abs(places - lead), kind="stable")[:most])
+            notes.append(
+                f"{place} holds {len(variants):,} variants: the {most:,} nearest its lead were kept."
+            )
+            place, variants = Region(place.chromosome, *places[nearest[[0, -1]]].tolist()), variants[nearest]
+        loci.append((place, variants))
+    return loci + [hla_markers] * (typed and not any(place.touches_mhc for place, _ in loci)), notes
+
+
+def _default_strata(cohort: Cohort, facts: pd.DataFrame) -> tuple[Strata, list[str]]:
+    if not (cohort.roles["role"] == "control").any():
+        return Strata.from_trios(cohort), []
+    if facts["gene"].isna().any():
+        raise InputError(
+            "This cohort has controls, so it needs strata: pass match(cohort, eigenmap(cohort))."
+        )
+    unrelated = cohort.samples.loc[cohort.roles["role"].isin(["case", "control"]), ["FID", "IID"]]
+    note = (
+        "Without SNPs nobody is matched: all cases meet all controls in one stratum, and any trios stand alone. "
+        "Ancestry can confound HLA, so give strata or covariates if you have them."
+    )
+    return Strata.from_table(unrelated.assign(stratum="all"), cohort), [note]
+
+
+def _nothing() -> FineMap:
+    def empty(types: dict[str, str]) -> pd.DataFrame:
+        return pd.DataFrame(columns=[*types, "locus"]).astype(types | {"locus": "int64"})
+
+    return FineMap(
+        empty({"variant_id": "str", "pip": "float64", "credible_set": "Int64"}),
+        empty(SET_TYPES),
+        empty(EFFECT_TYPES),
+        empty({"signals": "int64", "probability": "float64"}),
+        empty({"region": "str"}),
+        empty({"first": "str", "second": "str", "r": "float64"}),
+    )
