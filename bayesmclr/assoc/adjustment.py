@@ -17,6 +17,7 @@ from bayesmclr.assoc.estimates import Regressions
 from bayesmclr.strata.design import COMPLEMENT, CONTROL, PROBAND, Design, as_floats, by_inheritance
 from bayesmclr.strata.likelihood import ABSENT_BELOW, as_weights, evaluate
 from bayesmclr.strata.terms import Terms
+from bayesmclr.strata.tiles import allele_frequency
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +34,15 @@ class Adjustment:
         A fixed part of the linear predictor: see `_balance_trios`.
     projection
         Shape (k, rows): gives the coefficients of a variant's weighted regression on `columns`.
+    rows
+        The rows of the sets that were fitted.
     """
 
     columns: Floats
     coefficients: Floats
     offset: Floats
     projection: Floats
+    rows: Ints
 
     @classmethod
     def fit(
@@ -67,7 +71,7 @@ class Adjustment:
         offset = _balance_trios(design, columns) if balance else np.zeros(len(columns))
         coefficients = _fit(terms, columns, offset)
         predictor = np.nan_to_num(columns) @ coefficients + offset
-        return cls(columns, coefficients, offset, _projection(terms, columns, predictor))
+        return cls(columns, coefficients, offset, _projection(terms, columns, predictor), np.sort(terms.rows))
 
     @cached_property
     def predictor(self) -> Floats:
@@ -75,41 +79,67 @@ class Adjustment:
         return np.nan_to_num(self.columns) @ self.coefficients + self.offset
 
     def residuals(self, values: Array) -> Floats:
-        """A tile's values less their regression on the covariates, in which a mean stands in for absent ones."""
-        columns, projection = self._single_precision
-        fitted = columns @ (projection @ _mean_filled(values))
-        _subtract_from(values, fitted)
-        return fitted
+        """A tile's values less their regression on the covariates. All but `rows` are absent."""
+        mean = allele_frequency(values, self.rows, np.ones(len(values), np.int64)).astype(np.float32)
+        return _residuals(values, mean, self.rows, *self._compact)
 
     @cached_property
-    def _single_precision(self) -> tuple[Floats, Floats]:
-        return self.columns.astype(np.float32), self.projection.astype(np.float32)
+    def _compact(self) -> list[Floats]:
+        """`columns` and `projection` at `rows`, padded with zeros to multiples of four."""
+        arrays = (array[self.rows].astype(np.float32) for array in (self.columns, self.projection.T))
+        return [
+            np.ascontiguousarray(np.pad(array, [(0, -size % 4) for size in array.shape])) for array in arrays
+        ]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
-def _mean_filled(values: Array) -> Floats:
-    """Values less their lane's mean, and 0 where absent."""
-    rows, lanes = values.shape
-    total, count = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
-    for row in range(rows):
+@njit(nogil=True, cache=True, fastmath={"contract"})
+def _residuals(values: Array, mean: Floats, rows: Ints, columns: Floats, projection: Floats) -> Floats:
+    """A lane's mean stands in for absent values. Four rows or four columns a pass keep sums in registers."""
+    lanes, zero, floor = values.shape[1], np.float32(0), np.float32(ABSENT_BELOW)
+    slopes, four = np.zeros((columns.shape[1], lanes), np.float32), np.zeros((4, lanes), np.float32)
+    for start in range(0, len(rows), 4):
+        for entry in range(min(4, len(rows) - start)):
+            row = rows[start + entry]
+            for lane in range(lanes):
+                x = np.float32(values[row, lane])
+                four[entry, lane] = x - mean[lane] if x > floor else zero
+        for k in range(len(slopes)):
+            a, b, c, d = (
+                projection[start, k],
+                projection[start + 1, k],
+                projection[start + 2, k],
+                projection[start + 3, k],
+            )
+            for lane in range(lanes):
+                slopes[k, lane] += (
+                    a * four[0, lane] + b * four[1, lane] + c * four[2, lane] + d * four[3, lane]
+                )
+    residuals, line = np.empty(values.shape, np.float32), np.empty(lanes, np.float32)
+    outside = np.ones(len(values), np.bool_)
+    outside[rows] = False
+    for row in np.flatnonzero(outside):
+        residuals[row] = np.nan
+    for entry, row in enumerate(rows):
         for lane in range(lanes):
             x = np.float32(values[row, lane])
-            total[lane] += x if x > np.float32(ABSENT_BELOW) else np.float32(0)
-            count[lane] += np.float32(1) if x > np.float32(ABSENT_BELOW) else np.float32(0)
-    mean, filled = total / count, np.empty((rows, lanes), np.float32)
-    for row in range(rows):
+            line[lane] = x if x > floor else np.float32(np.nan)
+        for k in range(0, len(slopes), 4):
+            a, b, c, d = (
+                columns[entry, k],
+                columns[entry, k + 1],
+                columns[entry, k + 2],
+                columns[entry, k + 3],
+            )
+            for lane in range(lanes):
+                line[lane] -= (
+                    a * slopes[k, lane]
+                    + b * slopes[k + 1, lane]
+                    + c * slopes[k + 2, lane]
+                    + d * slopes[k + 3, lane]
+                )
         for lane in range(lanes):
-            x = np.float32(values[row, lane])
-            filled[row, lane] = x - mean[lane] if x > np.float32(ABSENT_BELOW) else np.float32(0)
-    return filled
-
-
-@njit(nogil=True, cache=True)
-def _subtract_from(values: Array, fitted: Floats) -> None:
-    for row in range(values.shape[0]):
-        for lane in range(values.shape[1]):
-            x = np.float32(values[row, lane])
-            fitted[row, lane] = x - fitted[row, lane] if x > np.float32(ABSENT_BELOW) else np.float32(np.nan)
+            residuals[row, lane] = line[lane]
+    return residuals
 
 
 def _variant_columns(design: Design, variants: Ints) -> list[Floats]:

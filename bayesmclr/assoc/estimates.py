@@ -81,7 +81,7 @@ class Regressions:
     offsets: Floats
     tested: int = 1
     firth: bool = False
-    exact_up_to: int = 300
+    exact_up_to: int = 64
 
     def take(self, which: Ints | Bools) -> "Regressions":
         """Some of the regressions."""

@@ -12,6 +12,7 @@ from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p
 from bayesmclr.assoc.score import Scores, ScoreTest
 from bayesmclr.parallel import split
 from bayesmclr.strata.design import Coding, as_floats
+from bayesmclr.strata.likelihood import EXACT_UP_TO
 from bayesmclr.strata.tiles import LANES
 
 type Columns = dict[str, Array]
@@ -129,7 +130,7 @@ def _fill_estimates(test: ScoreTest, scores: Scores, variants: Ints, where: Bool
         # Covariates move with the variant along their regression on it, so one coefficient is enough.
         values, offsets = test.arrays(test.design.tile(variants[lanes]))
         offsets = np.zeros((len(values), 1), np.float32) if offsets is None else offsets
-        regressions = Regressions(test.terms, as_floats(values)[..., None], offsets, exact_up_to=8)
+        regressions = Regressions(test.terms, as_floats(values)[..., None], offsets, exact_up_to=EXACT_UP_TO)
         found = estimate(regressions, start[lanes], profile=False, tolerance=1e-3)
         beta[lanes], error[lanes], separated[lanes] = (
             found.beta[:, 0],

@@ -7,11 +7,11 @@ So the likelihood kernel gives K and its derivatives, for every design that it c
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy.special import log_ndtr
 
 from bayesmclr.arrays import Array, Floats, Ints
-from bayesmclr.strata.design import as_floats
-from bayesmclr.strata.likelihood import Evaluation, as_weights, evaluate
+from bayesmclr.strata.likelihood import ABSENT_BELOW, Evaluation, as_weights, evaluate
 from bayesmclr.strata.terms import Terms
 
 NORMAL_UP_TO = 2.0
@@ -27,7 +27,7 @@ def normal_log_p(z: Floats) -> Floats:
 @dataclass(frozen=True, eq=False)
 class _Cumulants:
     terms: Terms
-    values: Floats
+    values: Array
     offsets: Floats | None
     null: Evaluation
 
@@ -35,16 +35,36 @@ class _Cumulants:
         """K, K' and K'' at one tilt for each of `lanes`."""
         whole = len(lanes) == self.values.shape[1]
         values = self.values if whole else self.values.take(lanes, axis=1)
-        predictor = values * tilt.astype(np.float32)
-        if self.offsets is not None:
-            predictor += self.offsets if whole or self.offsets.shape[1] == 1 else self.offsets[:, lanes]
-        tilted = evaluate(self.terms, values, as_weights(predictor))
+        offsets = (
+            self.offsets if self.offsets is None or self.offsets.shape[1] == 1 else self.offsets[:, lanes]
+        )
+        tilted = evaluate(self.terms, values, _tilted_weights(values, offsets, tilt))
         score = self.null.score[lanes]
         return (
             self.null.log_likelihood[lanes] - tilted.log_likelihood + tilt * score,
             score - tilted.score,
             tilted.information,
         )
+
+
+def _tilted_weights(values: Array, offsets: Floats | None, tilt: Floats) -> Floats:
+    if offsets is None and values.dtype == np.int8:
+        return _powers(values, np.exp(tilt).astype(np.float32))
+    predictor = values * tilt.astype(np.float32)
+    if offsets is not None:
+        predictor += offsets
+    return as_weights(predictor)
+
+
+@njit(nogil=True, cache=True)
+def _powers(calls: Ints, base: Floats) -> Floats:
+    """exp(tilt * call) for calls of 0, 1 or 2, without an exponential each."""
+    weights, one = np.empty(calls.shape, np.float32), np.float32(1)
+    for row in range(calls.shape[0]):
+        for lane in range(calls.shape[1]):
+            call, factor = calls[row, lane], base[lane]
+            weights[row, lane] = (factor if call > 0 else one) * (factor if call > 1 else one)
+    return weights
 
 
 def two_sided_log_p(terms: Terms, values: Array, offsets: Floats | None, observed: Floats) -> Floats:
@@ -62,10 +82,12 @@ def two_sided_log_p(terms: Terms, values: Array, offsets: Floats | None, observe
     observed
         Positive, of shape (lanes,).
     """
-    floats = as_floats(values)
-    weights = np.ones_like(floats) if offsets is None else as_weights(np.zeros_like(floats) + offsets)
-    cumulants = _Cumulants(terms, floats, offsets, evaluate(terms, floats, weights))
-    span, score = _lattice_span(terms, values), cumulants.null.score
+    null = evaluate(terms, values, _tilted_weights(values, offsets, np.zeros(len(observed))))
+    cumulants, span, score = (
+        _Cumulants(terms, values, offsets, null),
+        _lattice_span(values, terms.rows),
+        null.score,
+    )
     tails = []
     for side in (1, -1):
         # The nearest point of the lattice, which passes through the score, at or beyond the observed size.
@@ -76,13 +98,18 @@ def two_sided_log_p(terms: Terms, values: Array, offsets: Floats | None, observe
     return np.minimum(np.logaddexp(*tails), 0)
 
 
-def _lattice_span(terms: Terms, values: Array) -> Floats:
+@njit(nogil=True, cache=True)
+def _lattice_span(values: Array, rows: Ints) -> Floats:
     """0 for continuous values; 2 where nobody is heterozygous, as in inbred lines; otherwise 1."""
-    used = values[terms.rows]
-    if values.dtype.kind == "f":
-        whole = ~(np.abs(used - np.rint(used)) > 0).any(axis=0)
-        return whole * np.where((used == 1).any(axis=0), 1.0, 2.0)
-    return np.where(((used & 1).astype(bool) & (used > 0)).any(axis=0), 1.0, 2.0)
+    span = np.full(values.shape[1], 2.0)
+    for lane in range(len(span)):
+        for row in rows:
+            x = values[row, lane]
+            if x > ABSENT_BELOW and x % 2:
+                span[lane] = 1.0 if x % 1 == 0 else 0.0
+                if span[lane] == 0 or values.itemsize == 1:
+                    break
+    return span
 
 
 def _log_tail(cumulants: _Cumulants, side: int, threshold: Floats, span: Floats) -> Floats:

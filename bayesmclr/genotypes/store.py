@@ -1,5 +1,6 @@
 """One source's genotypes as they lie on disk or in memory: variants in rows, people in columns."""
 
+import mmap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,8 +27,9 @@ class FileMatrix:
     offset: int = 0
 
     def __getitem__(self, rows: Ints) -> Array:
-        matrix = np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
-        return np.asarray(matrix).take(rows, axis=0)
+        with self.path.open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.ndarray(self.shape, self.dtype, mapped, self.offset).take(rows, axis=0)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,9 @@ from bayesmclr.strata.terms import Terms
 ABSENT_BELOW = -100
 """Both codes for a missing value, `MISSING` and NaN, fail the test ``value > ABSENT_BELOW``."""
 LARGEST_PREDICTOR = 36.0
+EXACT_UP_TO = 16
+
+type _Sets = tuple[Ints, Ints, Ints, Ints, Ints]
 
 _kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
 
@@ -61,7 +64,7 @@ def as_weights(predictor: Floats) -> Floats:
 
 
 def evaluate(
-    terms: Terms, values: Array, weights: Floats | None = None, *, exact_up_to: int = 8
+    terms: Terms, values: Array, weights: Floats | None = None, *, exact_up_to: int = EXACT_UP_TO
 ) -> Evaluation:
     """Evaluate `terms` on a tile.
 
@@ -79,51 +82,57 @@ def evaluate(
     totals, log_likelihood = np.zeros((terms.clusters + 1, 2, lanes)), np.zeros(lanes)
     sets = terms.rows, terms.starts, terms.chosen, terms.sign, terms.cluster
     if weights is None:
-        _add_unweighted(np.ascontiguousarray(values), *sets, totals)
+        # Narrow numbers fit more lanes in a vector, and are exact for sets up to these sizes.
+        real = np.dtype(np.float32 if terms.largest <= 1024 else np.float64)
+        summed = np.dtype(np.int16) if values.dtype == np.int8 and terms.largest < 8192 else real
+        _add_unweighted(np.ascontiguousarray(values), sets, summed, real, totals)
     else:
-        values = np.ascontiguousarray(values, weights.dtype)
-        _add_weighted(values, np.ascontiguousarray(weights), *sets, exact_up_to, totals, log_likelihood)
+        keep = values.dtype == np.int8 and weights.dtype == np.float32
+        arrays = np.ascontiguousarray(values, None if keep else weights.dtype), np.ascontiguousarray(weights)
+        add_weighted(*arrays, *sets, exact_up_to, totals, log_likelihood)
     return Evaluation(totals, log_likelihood)
 
 
 @_kernel
-def _add_unweighted(
-    values: Array, rows: Ints, starts: Ints, chosen: Ints, sign: Ints, cluster: Ints, totals: Floats
-) -> None:
+def _add_unweighted(values: Array, sets: _Sets, summed: np.dtype, finished: np.dtype, totals: Floats) -> None:
     """Sampling without replacement has closed-form moments."""
-    lanes = values.shape[1]
-    zero, one = np.float32(0), np.float32(1)
-    size, total, squares = (
-        np.zeros(lanes, np.float32),
-        np.zeros(lanes, np.float32),
-        np.zeros(lanes, np.float32),
-    )
-    picked, picked_total = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
+    number, real = summed.type, finished.type
+    rows, starts, chosen, sign, cluster = sets
+    lanes, zero, floor, one = values.shape[1], number(0), number(ABSENT_BELOW), real(1)
+    size, total, squares = np.zeros(lanes, number), np.zeros(lanes, number), np.zeros(lanes, number)
+    picked, picked_total = np.zeros(lanes, number), np.zeros(lanes, number)
+    score, information = np.zeros(lanes, real), np.zeros(lanes, real)
     for term in range(len(chosen)):
         for entry in range(starts[term], starts[term + 1]):
             row = rows[entry]
             for lane in range(lanes):
-                x = np.float32(values[row, lane])
-                present = x > np.float32(ABSENT_BELOW)
-                x = x if present else zero
-                size[lane] += one if present else zero
+                x = number(values[row, lane])
+                size[lane] += x > floor
+                x = x if x > floor else zero
                 total[lane] += x
                 squares[lane] += x * x
             if entry == starts[term] + chosen[term] - 1:
                 for lane in range(lanes):
                     picked[lane], picked_total[lane] = size[lane], total[lane]
-        group, side = cluster[term], np.float32(sign[term])
+        side = real(sign[term])
         for lane in range(lanes):
-            n, k, s = size[lane], picked[lane], total[lane]
+            n, k, s = real(size[lane]), real(picked[lane]), real(total[lane])
             scale = one / max(n * n * (n - one), one)
-            totals[group, 0, lane] += side * (n * picked_total[lane] - k * s) * n * (n - one) * scale
-            totals[group, 1, lane] += k * (n - k) * (n * squares[lane] - s * s) * scale
+            score[lane] += side * (n * real(picked_total[lane]) - k * s) * (n * (n - one) * scale)
+            information[lane] += k * (n - k) * (n * real(squares[lane]) - s * s) * scale
+        for lane in range(lanes):
             size[lane] = total[lane] = squares[lane] = zero
+        # Single precision loses nothing that matters over a few sets.
+        if term % 16 == 15 or term + 1 == len(chosen) or cluster[term + 1] != cluster[term]:
+            for lane in range(lanes):
+                totals[cluster[term], 0, lane] += score[lane]
+                totals[cluster[term], 1, lane] += information[lane]
+                score[lane] = information[lane] = 0
 
 
 @_kernel
-def _add_weighted(
-    values: Floats,
+def add_weighted(
+    values: Array,
     weights: Floats,
     rows: Ints,
     starts: Ints,
@@ -134,13 +143,72 @@ def _add_weighted(
     totals: Floats,
     log_likelihood: Floats,
 ) -> None:
+    """The kernel of `evaluate`, for compiled callers. It adds to the arrays of an `Evaluation`."""
+    sets = rows, starts, chosen, sign, cluster
+    _add_single_choices(values, weights, sets, totals, log_likelihood)
+    if (chosen > 1).any():
+        _add_multiple_choices(values, weights, sets, exact_up_to, totals, log_likelihood)
+
+
+@_kernel
+def _add_single_choices(
+    values: Array,
+    weights: Floats,
+    sets: _Sets,
+    totals: Floats,
+    log_likelihood: Floats,
+) -> None:
+    """Sets with one case, or one non-case: the moments are a weighted mean and variance."""
+    rows, starts, chosen, sign, cluster = sets
+    lanes, real = values.shape[1], weights.dtype.type
+    zero, one, floor = real(0), real(1), real(ABSENT_BELOW)
+    mass, total, squares = np.zeros(lanes, real), np.zeros(lanes, real), np.zeros(lanes, real)
+    product = np.ones(lanes)
+    for done, term in enumerate(np.flatnonzero(chosen == 1)):
+        inverted = sign[term] < 0  # Choosing the non-cases is the same likelihood with weights inverted.
+        for entry in range(starts[term] + 1, starts[term + 1]):
+            row = rows[entry]
+            for lane in range(lanes):
+                x, w = real(values[row, lane]), weights[row, lane]
+                w = (one / w if inverted else w) if x > floor else zero
+                x = x if x > floor else zero
+                mass[lane] += w
+                total[lane] += w * x
+                squares[lane] += w * x * x
+        row, group, side = rows[starts[term]], cluster[term], real(sign[term])
+        for lane in range(lanes):
+            # Moments about the chosen row's value, which lose no digits as its weight comes to dominate.
+            x, w = real(values[row, lane]), weights[row, lane]
+            w = one / w if inverted else w
+            scale = one / (w + mass[lane])
+            shift = (x * mass[lane] - total[lane]) * scale
+            spread = (squares[lane] - x * total[lane]) * scale + shift * (x - shift)
+            totals[group, 0, lane] += side * shift if x > floor else zero
+            totals[group, 1, lane] += spread if x > floor else zero
+            product[lane] *= w * scale if x > floor else one
+            mass[lane] = total[lane] = squares[lane] = zero
+        if done % 8 == 7:
+            _bank(product, log_likelihood, 1e-40)
+    _bank(product, log_likelihood, 2.0)
+
+
+@_kernel
+def _add_multiple_choices(
+    values: Array,
+    weights: Floats,
+    sets: _Sets,
+    exact_up_to: int,
+    totals: Floats,
+    log_likelihood: Floats,
+) -> None:
+    rows, starts, chosen, sign, cluster = sets
     lanes = values.shape[1]
     largest = max([starts[term + 1] - starts[term] for term in range(len(chosen))] + [0])
     x, w = np.empty((largest, lanes)), np.empty((largest, lanes))
     subsets = np.empty((exact_up_to + 1, 3, lanes))
     moments, picked = np.empty((2, lanes)), np.empty((2, lanes))
     product = np.ones(lanes)
-    for term in range(len(chosen)):
+    for term in np.flatnonzero(chosen > 1):
         size, side, group = starts[term + 1] - starts[term], sign[term], cluster[term]
         for member in range(size):
             row = rows[starts[term] + member]
@@ -148,7 +216,7 @@ def _add_weighted(
                 present = values[row, lane] > ABSENT_BELOW
                 x[member, lane] = values[row, lane] if present else 0.0
                 w[member, lane] = weights[row, lane] if present else 0.0
-            if side < 0:  # Choosing the non-cases is the same likelihood with weights inverted.
+            if side < 0:
                 for lane in range(lanes):
                     w[member, lane] = 1 / w[member, lane] if w[member, lane] > 0 else 0.0
         for lane in range(lanes):
@@ -164,8 +232,7 @@ def _add_weighted(
         for lane in range(lanes):
             totals[group, 0, lane] += side * (picked[1, lane] - moments[0, lane])
             totals[group, 1, lane] += moments[1, lane]
-        if term % 8 == 7 or chosen[term] > 2:
-            _bank(product, log_likelihood, 1e-50)
+        _bank(product, log_likelihood, 1e-50)
     _bank(product, log_likelihood, 2.0)
 
 
@@ -194,14 +261,15 @@ def _exact_moments(
     ``subsets[j, m]`` sums, over the subsets of size j, their weight times their total x to the power m.
     """
     lanes = x.shape[1]
-    if chosen > 1:  # Weights that add up to `chosen` keep the sums near exp(chosen).
-        scale = np.full(lanes, 1e-300)
-        for member in range(size):
-            for lane in range(lanes):
-                scale[lane] += w[member, lane] / chosen
-        for member in range(size):
-            for lane in range(lanes):
-                w[member, lane] /= scale[lane]
+    scale = np.full(lanes, 1e-300)  # Weights that add up to `chosen` keep the sums near exp(chosen).
+    for member in range(size):
+        for lane in range(lanes):
+            scale[lane] += w[member, lane]
+    for lane in range(lanes):
+        scale[lane] = chosen / scale[lane]
+    for member in range(size):
+        for lane in range(lanes):
+            w[member, lane] *= scale[lane]
     subsets[1 : chosen + 1] = 0.0
     for member in range(size):
         for j in range(min(member + 1, chosen), 1, -1):

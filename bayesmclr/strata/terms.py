@@ -70,6 +70,11 @@ class Terms:
         return (self.place < self.chosen[self.member_of]) == (self.sign[self.member_of] > 0)
 
     @cached_property
+    def largest(self) -> int:
+        """The size of the largest set."""
+        return int(np.diff(self.starts).max(initial=0))
+
+    @cached_property
     def clusters(self) -> int:
         """The highest cluster number: 0 when all sets are independent."""
         return int(self.cluster.max(initial=0))

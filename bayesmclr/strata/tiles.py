@@ -12,8 +12,9 @@ LANES = 256
 # How a stored genotype is read. A man's X is stored as 0 or 2, and a heterozygous call there is an error.
 DIPLOID, HAPLOID, FATHERS_X, NO_COPY, COMPUTED = range(5)
 _BY_CODE = np.array(
-    [[2, MISSING, 1, 0], [1, MISSING, MISSING, 0], [2, MISSING, MISSING, 0], [0, 0, 0, 0]], dtype=np.int8
-).view("<u4")[:, 0]
+    [[2, MISSING, 1, 0], [1, MISSING, MISSING, 0], [2, MISSING, MISSING, 0], [0, MISSING, MISSING, 0]],
+    np.int8,
+)
 
 _kernel = njit(nogil=True, cache=True, error_model="numpy")
 
@@ -25,55 +26,53 @@ def read_rows(genotypes: Genotypes, variants: Ints, people: Ints, reading: Ints)
     """
     slots = genotypes.slots[people]
     if not genotypes.has_dosages:
-        return _decode(genotypes.raw_packed(variants), slots, reading, _BY_CODE)
+        return _decode(_transposed_words(genotypes.raw_packed(variants)), slots, reading, _BY_CODE)
     tile = _transpose(genotypes.raw_dosages(variants), slots)
-    single = (reading == HAPLOID) | (reading == FATHERS_X)
+    single = (reading != DIPLOID) & (reading != COMPUTED)
     tile[single] = np.where(tile[single] == 1, np.nan, tile[single])
     tile[reading == HAPLOID] /= 2
-    tile[reading == NO_COPY] = 0
+    tile[reading == NO_COPY] *= 0
     return tile
 
 
+def _transposed_words(packed: Bytes) -> Array:
+    """One word holds 16 people, so transposing words is 16 times less work than transposing calls."""
+    padded = np.empty((len(packed), -(-packed.shape[1] // 4) * 4), np.uint8)
+    padded[:, : packed.shape[1]] = packed
+    return np.ascontiguousarray(padded.view("<u4").T)
+
+
 @_kernel
-def _decode(packed: Bytes, slots: Ints, reading: Ints, by_code: Array) -> Array:
-    lanes, width = packed.shape
-    # One word holds 16 people, so transposing words is 16 times less work than transposing calls.
-    words = np.zeros(((width + 3) // 4, lanes), np.uint32)
-    whole = width // 4
-    for first in range(0, lanes, 16):
-        for word in range(whole):
-            for lane in range(first, min(first + 16, lanes)):
-                at, row = np.uint64(4 * word), np.uint64(lane)
-                low = packed[row, at] | packed[row, at + np.uint64(1)] << 8
-                high = packed[row, at + np.uint64(2)] | packed[row, at + np.uint64(3)] << 8
-                words[word, row] = low | high << 16
-    for byte in range(4 * whole, width):
+def _decode(words: Array, slots: Ints, reading: Ints, by_code: Array) -> Array:
+    lanes = words.shape[1]
+    packed = np.empty((4 * len(words), lanes), np.uint8)  # A vector holds four times more bytes than words.
+    for byte in range(len(packed)):
+        shift = np.uint32(8 * (byte & 3))
         for lane in range(lanes):
-            words[whole, lane] |= packed[lane, byte] << (8 * (byte & 3))
-
+            packed[byte, lane] = np.uint32(words[byte >> 2, lane] >> shift)
     tile = np.empty((len(slots), lanes), np.int8)
-    for row in range(len(slots)):
-        if reading[row] != COMPUTED:
-            word, shift, table = slots[row] >> 4, np.uint32(2 * (slots[row] & 15)), by_code[reading[row]]
-            two, one = np.int8(table & 255), np.int8((table >> 16) & 255)
-            absent = np.int8((table >> 8) & 255)
-            for lane in range(lanes):
-                code = np.uint8(np.uint32(words[word, lane] >> shift) & 3)
-                tile[row, lane] = (
-                    two if code == 0 else absent if code == 1 else one if code == 2 else np.int8(0)
-                )
+    for row in np.flatnonzero(reading != COMPUTED):
+        byte, low_bit = slots[row] >> 2, np.uint8(1 << (2 * (slots[row] & 3)))
+        high_bit = np.uint8(low_bit << 1)
+        two, absent, one, none = by_code[reading[row]]
+        for lane in range(lanes):
+            low, high = (
+                np.uint8(packed[byte, lane] & low_bit) != 0,
+                np.uint8(packed[byte, lane] & high_bit) != 0,
+            )
+            if_high, if_not = none if low else one, absent if low else two
+            tile[row, lane] = if_high if high else if_not
     return tile
 
 
 @_kernel
-def _transpose(dosages: Floats, slots: Ints) -> Floats:
-    lanes = len(dosages)
-    tile = np.empty((len(slots), lanes), np.float32)
-    for first in range(0, lanes, 16):
-        for row in range(len(slots)):
-            slot = np.uint64(slots[row])
-            for lane in range(first, min(first + 16, lanes)):
-                tile[row, np.uint64(lane)] = dosages[np.uint64(lane), slot]
+def _transpose(block: Floats, columns: Ints) -> Floats:
+    lanes = len(block)
+    tile = np.empty((len(columns), lanes), block.dtype)
+    for first in range(0, len(columns), 8):  # Eight rows are written together, which the cache can hold.
+        for lane in range(lanes):
+            for row in range(first, min(first + 8, len(columns))):
+                tile[np.uint64(row), lane] = block[lane, np.uint64(columns[np.uint64(row)])]
     return tile
 
 
@@ -134,11 +133,13 @@ def allele_frequency(tile: Array, rows: Ints, ploidy: Ints) -> Floats:
     """The effect allele's frequency among `rows`, in each lane."""
     lanes = tile.shape[1]
     copies, alleles = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
-    for row in rows:
-        carried = np.float32(ploidy[row])
+    for entry in range(0, len(rows), 2):  # Two rows a pass halve the traffic to the sums.
+        first, second = rows[entry], rows[min(entry + 1, len(rows) - 1)]
+        held, also_held = np.float32(ploidy[first]), np.float32(ploidy[second])
+        floor = np.float32(ABSENT_BELOW if entry + 1 < len(rows) else np.inf)
         for lane in range(lanes):
-            x = np.float32(tile[row, lane])
-            present = x > np.float32(ABSENT_BELOW)
-            copies[lane] += x if present else np.float32(0)
-            alleles[lane] += carried if present else np.float32(0)
+            x, y = np.float32(tile[first, lane]), np.float32(tile[second, lane])
+            has_x, has_y = x > np.float32(ABSENT_BELOW), y > floor
+            copies[lane] += (x if has_x else np.float32(0)) + (y if has_y else np.float32(0))
+            alleles[lane] += (held if has_x else np.float32(0)) + (also_held if has_y else np.float32(0))
     return copies.astype(np.float64) / alleles
