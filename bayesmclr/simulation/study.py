@@ -1,42 +1,31 @@
 """Trios, cases and controls from Balding-Nichols populations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Bytes, Floats, Ints
-from bayesmclr.cohort import FEMALE, MALE, SAMPLE_TYPES, VARIANT_TYPES, Cohort
-from bayesmclr.errors import InputError
-from bayesmclr.genotypes import MISSING, Genotypes, Store
+from bayesmclr.cohort import FEMALE, MALE, SAMPLE_TYPES, Cohort
+from bayesmclr.genotypes import MISSING
 from bayesmclr.genotypes.packing import pack
-from bayesmclr.parallel import map_blocks, split
-from bayesmclr.results import Result, counted
-
-type Structure = Literal["islands", "admixture", "cline"]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Simulation(Result):
-    """A simulated cohort and its truth.
-
-    Attributes
-    ----------
-    table
-        Each variant's ``variant_id``, ``effect_allele``, ancestral ``frequency`` and true ``beta``.
-    ancestry
-        Shape (people, populations): each person's ancestry proportions.
-    """
-
-    cohort: Cohort
-    table: pd.DataFrame
-    ancestry: Floats
-
-    def summary(self) -> dict[str, str]:
-        """The cohort's counts, and how many variants have an effect."""
-        return self.cohort.summary() | {"effects": counted(int((self.table["beta"] != 0).sum()), "variant")}
+from bayesmclr.simulation.drawing import drawn_genotypes
+from bayesmclr.simulation.options import (
+    Effects,
+    check_counts,
+    check_fractions,
+    check_size,
+    effect_sizes,
+    proportions,
+)
+from bayesmclr.simulation.populations import (
+    Structure,
+    draw_alleles,
+    draw_ancestry,
+    draw_frequencies,
+    unlinked_variants,
+)
+from bayesmclr.simulation.result import Simulation, truth_table
 
 
 def simulate(
@@ -49,7 +38,7 @@ def simulate(
     structure: Structure = "islands",
     affected_shares: Sequence[float] = (0.6, 0.3, 0.1),
     control_shares: Sequence[float] = (0.2, 0.3, 0.5),
-    effects: Sequence[float] = (),
+    effects: Effects = (),
     frequencies: tuple[float, float] = (0.1, 0.9),
     missing_rate: float = 0.0,
     seed: int = 0,
@@ -61,6 +50,9 @@ def simulate(
     parents' untransmitted alleles are drawn at the population's frequency. That gives the trio
     probabilities of Table 1 in Crossett et al. (2010).
 
+    Past two billion genotypes none are held: they are drawn whenever they are read. Write such a study
+    once with `Simulation.write`, and analyse the files.
+
     Parameters
     ----------
     fst
@@ -71,7 +63,7 @@ def simulate(
     affected_shares, control_shares
         How each group is spread over the populations. Unequal shares confound a pooled test.
     effects
-        Log relative risks, given to evenly spaced variants.
+        Log relative risks: a sequence for evenly spaced variants, or a mapping from ``snp1``, ``snp2``...
     frequencies
         The range of the uniformly drawn ancestral allele frequencies.
 
@@ -81,58 +73,67 @@ def simulate(
     >>> study.cohort.genotypes.shape
     (100, 55)
     """
-    if len(affected_shares) != len(control_shares) or len(effects) > variants:
-        raise InputError("Give one share a population in both groups, and no more effects than variants.")
+    check_counts(trios=trios, cases=cases, controls=controls, variants=variants, seed=seed)
+    check_size(3 * trios + cases + controls, variants)
+    check_fractions(missing_rate=missing_rate)
     rng = np.random.default_rng(seed)
-    affected = trios + cases
-    ancestry = np.vstack(
-        [
-            _ancestry(rng, affected, affected_shares, structure),
-            _ancestry(rng, controls, control_shares, structure),
-        ]
+    populations = len(affected_shares)
+    ancestry = group_ancestry(
+        rng, trios, cases, controls, affected_shares, control_shares, populations, structure
     )
-    # The columns drawn are probands, cases, controls, then each trio's untransmitted alleles.
-    mixture = np.vstack([ancestry, ancestry[:trios]]).astype(np.float32).T
-    ancestral = rng.uniform(*frequencies, variants)
-    local = np.repeat(ancestral[:, None], len(mixture), axis=1)
-    if fst > 0:
-        local = rng.beta(local * (1 - fst) / fst, (1 - local) * (1 - fst) / fst)
-    beta = np.zeros(variants)
-    beta[((np.arange(len(effects)) + 0.5) * variants / max(len(effects), 1)).astype(int)] = effects
-    people = len(ancestry)
+    mixture = ancestry.astype(np.float32).T
+    ancestral, local = draw_frequencies(rng, variants, populations, fst, frequencies)
+    table = unlinked_variants(variants)
+    beta = effect_sizes(effects, table["variant_id"])
 
     def draw(block: Ints) -> Bytes:
         stream = np.random.default_rng([seed, int(block[0])])
-        frequency = local[block].astype(np.float32) @ mixture
-        tilted = frequency[:, :affected] * np.exp(beta[block, None], dtype=np.float32)
-        frequency[:, :affected] = tilted / (1 - frequency[:, :affected] + tilted)
-        alleles = (stream.random((2, *frequency.shape), dtype=np.float32) < frequency).view(np.int8)
-        fathers, mothers = alleles[:, :, :trios] + alleles[:, :, people:]
-        calls = np.hstack([alleles[0, :, :people] + alleles[1, :, :people], fathers, mothers])
+        frequency, risk = local[block].astype(np.float32) @ mixture, np.exp(beta[block], dtype=np.float32)
+        calls = study_calls(draw_alleles(stream, frequency, risk, trios + cases), trios)
         if missing_rate:
             calls[stream.random(calls.shape, dtype=np.float32) < missing_rate] = MISSING
         return pack(calls)
 
-    blocks = split(np.arange(variants), max(1, 2**21 // mixture.shape[1]))
-    packed = np.vstack(list(map_blocks(draw, blocks, threads=threads, label="Simulating")))
-    samples = _samples(rng, trios, cases, controls)
-    cohort = Cohort(samples, _variants(variants), Genotypes.from_stores(Store(len(samples), packed)))
-    truth = cohort.variants[["variant_id", "effect_allele"]].assign(frequency=ancestral, beta=beta)
-    return Simulation(cohort, truth, np.vstack([ancestry, ancestry[:trios], ancestry[:trios]]))
+    samples = study_samples(rng, trios, cases, controls)
+    genotypes = drawn_genotypes(draw, variants, len(samples), columns=len(ancestry), threads=threads)
+    cohort = Cohort(samples, table, genotypes)
+    return Simulation(cohort, truth_table(cohort, ancestral, beta), np.vstack([ancestry, ancestry[:trios]]))
 
 
-def _ancestry(rng: np.random.Generator, people: int, shares: Sequence[float], structure: Structure) -> Floats:
-    weights = np.asarray(shares) / np.sum(shares)
-    if structure == "admixture":
-        return rng.dirichlet(weights * len(weights), people)
-    home = rng.choice(len(weights), people, p=weights)
-    if structure == "islands":
-        return np.eye(len(weights))[home]
-    place = (home + rng.random(people)) / len(weights) * (len(weights) - 1)
-    return np.clip(1 - np.abs(place[:, None] - np.arange(len(weights))), 0, None)
+def group_ancestry(
+    rng: np.random.Generator,
+    trios: int,
+    cases: int,
+    controls: int,
+    affected_shares: Sequence[float],
+    control_shares: Sequence[float],
+    populations: int,
+    structure: Structure,
+) -> Floats:
+    """A row for each pair of alleles to draw: probands, cases, controls, then each trio's untransmitted."""
+    affected, unaffected = (
+        draw_ancestry(rng, people, proportions(name, shares, populations), structure)
+        for name, people, shares in [
+            ("affected_shares", trios + cases, affected_shares),
+            ("control_shares", controls, control_shares),
+        ]
+    )
+    return np.vstack([affected, unaffected, affected[:trios]])
 
 
-def _samples(rng: np.random.Generator, trios: int, cases: int, controls: int) -> pd.DataFrame:
+def study_calls(alleles: Ints, trios: int) -> Ints:
+    """The calls of `study_samples`, from alleles of shape (2, variants, rows of `group_ancestry`)."""
+    people = alleles.shape[2] - trios
+    calls = np.empty((alleles.shape[1], people + 2 * trios), np.int8)
+    np.add(alleles[0, :, :people], alleles[1, :, :people], out=calls[:, :people])
+    calls[:, people : people + trios], calls[:, people + trios :] = (
+        alleles[:, :, :trios] + alleles[:, :, people:]
+    )
+    return calls
+
+
+def study_samples(rng: np.random.Generator, trios: int, cases: int, controls: int) -> pd.DataFrame:
+    """The sample table: probands, cases, controls, fathers, mothers."""
     families = [f"trio{number + 1}" for number in range(trios)]
     singles = [f"case{n + 1}" for n in range(cases)] + [f"control{n + 1}" for n in range(controls)]
     children, fathers, mothers = (
@@ -150,16 +151,3 @@ def _samples(rng: np.random.Generator, trios: int, cases: int, controls: int) ->
         "source": "simulated",
     }
     return pd.DataFrame(columns).astype(SAMPLE_TYPES)
-
-
-def _variants(count: int) -> pd.DataFrame:
-    number = np.arange(count)
-    per_chromosome = -(-count // 22)
-    columns = {
-        "variant_id": "snp" + pd.Series(number + 1).astype(str),
-        "chromosome": number // per_chromosome + 1,
-        "base_pair_location": (number % per_chromosome + 1) * (120_000_000 // (per_chromosome + 1)),
-        "effect_allele": "A",
-        "other_allele": "G",
-    }
-    return pd.DataFrame(columns).astype(VARIANT_TYPES)
