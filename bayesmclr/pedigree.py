@@ -97,7 +97,7 @@ def assign_roles(samples: pd.DataFrame, removed: pd.DataFrame) -> pd.DataFrame:
         A row for each of `samples`: ``role``; ``reason``; ``family``, a number shared by relatives; and
         ``matchable``, true for cases, controls and one proband a family.
     """
-    everyone = pd.concat([samples, removed[~person_index(removed).isin(person_index(samples))]])
+    everyone = pd.concat([samples, removed[person_index(samples).get_indexer(person_index(removed)) < 0]])
     founders = lineages(everyone)
     status = everyone["status"].to_numpy()
     usable = len(samples)

@@ -11,8 +11,8 @@ import pandas as pd
 from bayesmclr.arrays import Bytes, Floats
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
+from bayesmclr.io.compiled_rows import encode_dosages
 from bayesmclr.io.conversion import Contents, RowWriter, convert_once
-from bayesmclr.io.encoding import encode_dosages
 from bayesmclr.io.plink_text import read_people
 
 

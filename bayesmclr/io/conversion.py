@@ -179,7 +179,7 @@ def convert_once(
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @cache

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesmclr.arrays import Ints
 from bayesmclr.cohort import SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
-from bayesmclr.errors import InputError
+from bayesmclr.errors import InputError, require_choice
 from bayesmclr.io.codings import PHENOTYPE_NAMES, STATUS_NAMES, could_be_phenotype, parse_phenotype, parse_sex
 from bayesmclr.io.concatenation import label_count
 from bayesmclr.io.people import PersonTable, has_no_family, join_people
@@ -53,13 +53,31 @@ def without_missing_parents(table: pd.DataFrame, iids: pd.Series) -> pd.DataFram
     blanks = {
         column: table[column].mask(
             (without_missing(table[column]).isna() | (table[column] == "-9"))
-            & ~table[column].isin(iids[without_missing(iids).isna()]),
+            & ~occurs_in(table[column], iids),
             "",
         )
         for column in ("father", "mother")
         if column in table
     }
     return table.assign(**blanks)
+
+
+def with_shared_family(samples: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Give relatives the FID 0 where everybody has an FID of their own, as after ``plink --double-id``.
+
+    A parent is looked up within the child's family, and would otherwise pass for a control.
+    Returns the people, and a note if any changed.
+    """
+    parents = pd.concat([samples["father"], samples["mother"]])
+    parents = parents[parents != ""]
+    if parents.empty or not (samples["FID"].is_unique and samples["IID"].is_unique):
+        return samples, []
+    named = occurs_in(samples["IID"], parents)
+    if not named.any():
+        return samples, []
+    related = named | (samples["father"] != "") | (samples["mother"] != "")
+    note = f"no two people had the same FID, so {related.sum():,} parents and children were given the FID 0."
+    return samples.assign(FID=samples["FID"].mask(related, "0")), [note]
 
 
 def phenotype_candidates(values: pd.DataFrame, name: str, wanted: str | None) -> list[str]:
@@ -87,8 +105,7 @@ def status_counts(samples: pd.DataFrame) -> str:
 
 def with_status(cohort: Cohort, status: str) -> Cohort:
     """The same cohort with everybody marked as a ``"control"`` or as a ``"case"``."""
-    if status not in STATUSES:
-        raise InputError(f"status must be 'control' or 'case', not {status!r}.")
+    require_choice("status", status, STATUSES)
     samples = cohort.samples.assign(status=STATUSES[status])
     note = f"{samples['source'].iloc[0]}: all {len(samples):,} people were marked as {status}s."
     if overruled := int((cohort.samples["status"] == 1 - STATUSES[status]).sum()):
@@ -148,6 +165,9 @@ def _facts(table: PersonTable, wanted: str | None) -> tuple[pd.DataFrame, str]:
     plink = table.name.endswith(".psam") or (has_parents and not table.named)
     facts = pedigree_columns(values, table.name, plink=plink)
     facts = without_missing_parents(facts, table.ids["IID"])
+    aside = ""
+    if "sex" in facts and not plink and _zeros_and_ones(values):
+        facts, aside = facts.assign(sex=np.int8(0)), "; sex not used, since 0/1 does not say which is male"
     candidates = phenotype_candidates(values, table.name, wanted)
     if len(candidates) > 1 and table.named:
         raise InputError(
@@ -160,11 +180,18 @@ def _facts(table: PersonTable, wanted: str | None) -> tuple[pd.DataFrame, str]:
                 f"{table.name} has no column of status, trait, sex or parents among {[*values][:30]}. "
                 "Add one called status, holding case and control."
             )
-        return facts, "no phenotype"
+        return facts, f"no phenotype{aside}"
     phenotype, coding = parse_phenotype(values[candidates[0]], table.name, plink=plink)
     if phenotype.isna().all() and "father" in facts:
-        return facts, "no phenotype"
-    return facts.assign(**{str(phenotype.name): phenotype}), f"{candidates[0]!r} read as {coding}"
+        return facts, f"no phenotype{aside}"
+    return facts.assign(**{str(phenotype.name): phenotype}), f"{candidates[0]!r} read as {coding}{aside}"
+
+
+def _zeros_and_ones(values: pd.DataFrame) -> bool:
+    """Whether sex is coded 0 and 1, where 1 is male in some studies and female in others."""
+    column = next(column for column in values if plain(column) in PEDIGREE_NAMES["sex"])
+    codes = {*values[column].str.removesuffix(".0").unique()}
+    return {"0", "1"} <= codes and "2" not in codes
 
 
 def _is_fam(table: PersonTable) -> bool:
@@ -190,6 +217,7 @@ def _apply(cohort: Cohort, table: PersonTable, facts: pd.DataFrame, rows: Ints, 
             samples[column] = samples[column].mask(found & (theirs != (0 if column == "sex" else "")), theirs)
         else:
             samples[column] = samples[column].mask(found, theirs)
+    samples, linked = with_shared_family(samples)
     if len(twice := samples[person_index(samples).duplicated()]):
         raise InputError(
             f"{table.name} gives two genotyped people the ID {twice['IID'].iloc[0]!r}. Rename one."
@@ -198,12 +226,11 @@ def _apply(cohort: Cohort, table: PersonTable, facts: pd.DataFrame, rows: Ints, 
     if "father" in facts:
         absent = _absent_children(pd.concat([ids, facts], axis=1), table.rows, samples, excluded)
         excluded = pd.concat([excluded, absent]) if len(absent) else excluded
-    note = (
-        f"{samples['source'].iloc[0]}: {table.name} lists {found.sum():,} of its "
-        f"{counted(len(samples), 'person', 'people')} ({reading}): {status_counts(samples)}."
-    )
+    listed = f"{table.name} lists {found.sum():,} of its {counted(len(samples), 'person', 'people')}"
+    remarks = [f"{listed} ({reading}): {status_counts(samples)}.", *linked]
+    notes = (*cohort.notes, *(f"{samples['source'].iloc[0]}: {remark}" for remark in remarks))
     genotypes = follow_sex(cohort.genotypes, samples["sex"].to_numpy())
-    return replace(cohort, samples=samples, genotypes=genotypes, excluded_samples=excluded).with_note(note)
+    return replace(cohort, samples=samples, genotypes=genotypes, excluded_samples=excluded, notes=notes)
 
 
 def _absent_children(

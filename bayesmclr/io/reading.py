@@ -1,18 +1,18 @@
 """Reading genotype files of any format as cohorts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
-from itertools import combinations
+from itertools import chain, combinations, compress
 
 import numpy as np
 import pandas as pd
 
 from bayesmclr.cohort import SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
-from bayesmclr.errors import InputError
+from bayesmclr.errors import InputError, require_choice
 from bayesmclr.files import PathLike
 from bayesmclr.genotypes import Genotypes
-from bayesmclr.io.codings import could_be_phenotype, parse_phenotype
+from bayesmclr.io.codings import PHENOTYPE_NAMES, STATUS_NAMES, could_be_phenotype, parse_phenotype
 from bayesmclr.io.concatenation import concatenate, same_people, share_variants
 from bayesmclr.io.conversion import Contents
 from bayesmclr.io.phenotypes import (
@@ -20,16 +20,19 @@ from bayesmclr.io.phenotypes import (
     phenotype_candidates,
     status_counts,
     with_phenotypes,
+    with_shared_family,
     with_status,
     without_missing_parents,
 )
 from bayesmclr.io.ploidy import with_ploidy
 from bayesmclr.io.sources import Source, find_sources
 from bayesmclr.io.tables import FID_NAMES, IID_NAMES, TableSource, plain
-from bayesmclr.io.variants import BUILDS, NOT_HUMAN, normalise_variants
+from bayesmclr.io.variants import BUILDS, NOT_HUMAN, chromosome_name, normalise_variants
 from bayesmclr.parallel import map_blocks, thread_count
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
+
+type _Files = list[tuple[Source, Contents]]
 
 
 def read(
@@ -71,7 +74,8 @@ def read(
     (30, 10)
     """
     replaced = status is not None or pheno is not None
-    cohort = _read_cohort(paths, None if replaced else pheno_name, replaced, build, cache, threads)
+    files = _open(paths, build, cache, threads)
+    cohort = _as_cohort(files, None if replaced else pheno_name, replaced, build)
     if pheno is not None:
         cohort = with_phenotypes(cohort, pheno, pheno_name)
     return cohort if status is None else with_status(cohort, status)
@@ -88,38 +92,55 @@ def read_cohorts(
 ) -> list[Cohort]:
     """Read a cohort from each of `paths` and of `controls`, ready for `merge`.
 
-    One `pheno` table serves them all, and need not mention each. Everybody in `controls` is then marked
-    as a control. The other options are those of `read`.
+    Files of the same people with no chromosome in common are one cohort, as when a shell has expanded
+    ``chr*.bed``. One `pheno` table serves all the cohorts, and need not mention each. Everybody in
+    `controls` is then marked as a control. The other options are those of `read`.
     """
-    column = pheno_name if pheno is None else None
-    cohorts = [_read_cohort([path], column, pheno is not None, build, cache, threads) for path in paths]
-    cohorts += [_read_cohort([path], None, True, build, cache, threads) for path in controls]
+
+    def cohorts_in(paths: Sequence[PathLike], column: str | None, replaced: bool) -> list[Cohort]:
+        opened = [_open([path], build, cache, threads) for path in paths]
+        return [_as_cohort(files, column, replaced, build) for files in _gathered(opened)]
+
+    studied = cohorts_in(paths, pheno_name if pheno is None else None, pheno is not None)
+    cohorts = studied + cohorts_in(controls, None, True)
     if pheno is not None:
         cohorts = with_phenotypes(cohorts, pheno, pheno_name)
-    return cohorts[: len(paths)] + [with_status(cohort, "control") for cohort in cohorts[len(paths) :]]
+    return cohorts[: len(studied)] + [with_status(cohort, "control") for cohort in cohorts[len(studied) :]]
 
 
-def _read_cohort(
-    paths: Sequence[PathLike],
-    column: str | None,
-    replaced: bool,
-    build: str | None,
-    cache: PathLike | None,
-    threads: int | None,
-) -> Cohort:
-    """`replaced` says that a phenotype comes from elsewhere, so that the file's own may be unusable."""
-    if build not in (None, *BUILDS, NOT_HUMAN):
-        raise InputError(f"build must be one of {[*BUILDS, NOT_HUMAN]}, not {build!r}.")
+def _open(
+    paths: Sequence[PathLike], build: str | None, cache: PathLike | None, threads: int | None
+) -> _Files:
+    if build is not None:
+        require_choice("build", build, [*BUILDS, NOT_HUMAN])
     sources = [source for path in paths for source in find_sources(path)]
     if not sources:
         raise InputError("No genotype file was given. Name one, or a PLINK prefix.")
 
-    def load(source: Source) -> Contents:
+    def load(source: Source) -> tuple[Source, Contents]:
         reader = getattr(import_module(f"bayesmclr.io.{source.format}"), f"read_{source.format}")
-        return reader(source.files, cache)
+        return source, reader(source.files, cache)
 
     serial = min(thread_count(threads), len(sources)) == 1
-    files = [*(map(load, sources) if serial else map_blocks(load, sources, threads=threads))]
+    return [*(map(load, sources) if serial else map_blocks(load, sources, threads=threads))]
+
+
+def _gathered(opened: list[_Files]) -> Iterator[_Files]:
+    """Join the files that list the same people, if no two of them have a chromosome in common."""
+    while opened:
+        alike = [files[0][1].people.equals(opened[0][0][1].people) for files in opened]
+        group, opened = [*compress(opened, alike)], [*compress(opened, np.logical_not(alike))]
+        names = [name for files in group for name in _chromosomes(files)] if len(group) > 1 else []
+        yield from [[*chain(*group)]] if len(names) == len({*names}) else group
+
+
+def _chromosomes(files: _Files) -> set[str]:
+    return {chromosome_name(name) for _, file in files for name in file.variants["chromosome"].unique()}
+
+
+def _as_cohort(opened: _Files, column: str | None, replaced: bool, build: str | None) -> Cohort:
+    """`replaced` says that a phenotype comes from elsewhere, so that the file's own may be unusable."""
+    sources, files = zip(*opened, strict=True)
     # Species and build show only in all the chromosomes together.
     build = build or next((contents.build for contents in files if contents.build), None)
     variants, notes = normalise_variants(
@@ -133,11 +154,12 @@ def _read_cohort(
         parts.append(Cohort(samples, own, genotypes, notes=remarks))
     _check_parts(parts, sources)
     cohort = concatenate(parts)
-    name, samples = cohort.samples["source"].iloc[0], cohort.samples
+    samples, linked = with_shared_family(cohort.samples)
+    name = samples["source"].iloc[0]
     size = f"{counted(len(samples), 'person', 'people')} and {counted(len(variants), 'variant')}"
     size += f" in {len(parts):,} files" if len(parts) > 1 else ""
-    notes = [f"{size}: {status_counts(samples)}.", *cohort.notes, *notes]
-    return replace(cohort, notes=tuple(f"{name}: {note}" for note in notes))
+    notes = [f"{size}: {status_counts(samples)}.", *cohort.notes, *linked, *notes]
+    return replace(cohort, samples=samples, notes=tuple(f"{name}: {note}" for note in notes))
 
 
 def _samples(
@@ -161,6 +183,8 @@ def _samples(
         try:
             phenotype = parse_phenotype(people[candidates[0]], name, plink=plink)[0]
             samples[phenotype.name] = phenotype
+            if not (column or replaced or plain(candidates[0]) in (*STATUS_NAMES, *PHENOTYPE_NAMES)):
+                remarks = (f"the column {candidates[0]!r} was taken as the phenotype.",)
         except InputError:
             if not replaced:
                 raise
@@ -174,7 +198,7 @@ def _samples(
     return samples[[*SAMPLE_TYPES]].astype(SAMPLE_TYPES).reset_index(drop=True), remarks
 
 
-def _check_parts(parts: list[Cohort], sources: list[Source]) -> None:
+def _check_parts(parts: list[Cohort], sources: Sequence[Source]) -> None:
     """The files of one cohort hold the same people and different variants."""
     names = [source.files[0].name for source in sources]
     for part, name in zip(parts[1:], names[1:], strict=True):

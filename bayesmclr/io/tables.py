@@ -26,6 +26,7 @@ IID_NAMES = (
 )
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = ("\t", ";", ",", "|", " ")
+PLINK_TABLES = (".fam", ".psam", ".sample", ".eigenvec")
 LINES_EXAMINED = 60
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -68,9 +69,10 @@ def read_grid(source: TableSource) -> Grid:
         text = stream.read(LIMITS["bytes of table"] + 1)
     check_limit(path.name, len(text), "bytes of table")
     lines = split_lines(text.replace("\u00a0", " "))
+    separators = ("\t", " ") if path.suffix in PLINK_TABLES else SEPARATORS
     filled = lines.filter(pc.not_equal(pc.ascii_trim(lines, "".join(SEPARATORS)), ""))
     try:
-        separator = _separator(filled[:LINES_EXAMINED].to_pylist())
+        separator = _separator(filled[:LINES_EXAMINED].to_pylist(), separators)
         if '"' in text:
             rows = pa.array(_quoted_rows(lines.to_pylist(), separator), pa.list_(pa.string()))
         else:
@@ -117,8 +119,8 @@ def _header_row(rows: list[list[str]]) -> int | None:
     return min(fitting, key=lambda n: (abs(len(rows[n]) - below[n]), -filled[n]), default=None)
 
 
-def _separator(lines: list[str]) -> str:
-    """The separator that gives a header and the most even rows. Ties go by the order of `SEPARATORS`."""
+def _separator(lines: list[str], separators: tuple[str, ...]) -> str:
+    """The separator that gives a header and the most even rows. Ties go by the order of `separators`."""
 
     def merit(separator: str) -> tuple[bool, bool, float]:
         rows: list[list[str]] = [next(_reader([line], separator), []) for line in lines]
@@ -128,7 +130,7 @@ def _separator(lines: list[str]) -> str:
         even = sum(len(row) == width for row in body) / max(len(body), 1)
         return width > 1, header is not None, even
 
-    present = [separator for separator in SEPARATORS if any(separator in line for line in lines)]
+    present = [separator for separator in separators if any(separator in line for line in lines)]
     best = max(present, key=merit, default="\t")
     # PLINK's own files may mix the two, as in "FID IID<tab>value".
     if best == "\t" and merit(" ") == merit("\t"):

@@ -13,8 +13,8 @@ from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 from bayesmclr.genotypes import MISSING
 from bayesmclr.genotypes.packing import unpack
+from bayesmclr.io.compiled_rows import decode_bcf, encode_alleles, encode_dosages
 from bayesmclr.io.conversion import Contents, RowWriter, convert_once
-from bayesmclr.io.encoding import decode_bcf, encode_alleles, encode_dosages
 from bayesmclr.io.extras import import_reader
 from bayesmclr.io.variants import build_of
 

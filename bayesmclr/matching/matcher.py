@@ -9,16 +9,13 @@ import pandas as pd
 
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
+from bayesmclr.errors import require_choice
 from bayesmclr.files import PathLike
+from bayesmclr.io.limits import require_amount
 from bayesmclr.matching.design import UNLIMITED, Design, Links, link, ranks
-from bayesmclr.matching.distances import (
-    MapSpace,
-    MatrixSpace,
-    Space,
-    ibs_distances,
-)
+from bayesmclr.matching.distances import MapSpace, MatrixSpace, Space, ibs_distances
 from bayesmclr.matching.network import Linker
-from bayesmclr.matching.options import check_amount, check_choice, check_supply, chosen_design, scales
+from bayesmclr.matching.options import check_supply, chosen_design, scales
 from bayesmclr.matching.people import (
     NO_COUNTERPART,
     NO_VALUE,
@@ -102,10 +99,10 @@ def match(
     >>> pairs.shape_counts.to_numpy().tolist()
     [[0, 1, 2, 20]]
     """
-    check_choice("distance", distance, ("eigenmap", "ibs"))
-    check_choice("solver", solver, ("auto", *SOLVERS))
-    check_amount("caliper", caliper, ("auto", None))
-    check_amount("size_cost", size_cost, ("auto",))
+    require_choice("distance", distance, ("eigenmap", "ibs"))
+    require_choice("solver", solver, ("auto", *SOLVERS))
+    require_amount("caliper", caliper, "auto", None)
+    require_amount("size_cost", size_cost, "auto")
     thread_count(threads)
     shape = chosen_design(design, controls_per_case, min_controls, max_controls, closest_controls)
     people = candidates(cohort, seed)

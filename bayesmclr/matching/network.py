@@ -102,7 +102,7 @@ class Linker:
             potentials = np.r_[0, -earlier[0], earlier[1]].astype(np.int64)
             for better in nearby_improvements(network, flows, potentials, solve):
                 shortlist.flows = better[: len(shortlist.links)]
-                if prices := shortlist.prices(patience=30):
+                if prices := shortlist.prices(patience=max(30, shortlist.people / 400)):
                     return prices
         shortlist.flows = solve(network)[: len(shortlist.links)]
         prices = shortlist.prices(patience=np.inf)

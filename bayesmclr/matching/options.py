@@ -1,37 +1,21 @@
 """Checking the options of `match`, and working out the automatic ones."""
 
-from numbers import Integral, Real
-from typing import Any
+from numbers import Integral
 
 import numpy as np
 
 from bayesmclr.arrays import Bools
-from bayesmclr.errors import InputError
+from bayesmclr.errors import InputError, require_choice
 from bayesmclr.matching.design import UNLIMITED, Design
-from bayesmclr.matching.distances import (
-    Space,
-    neighbour_distances,
-)
+from bayesmclr.matching.distances import Space, neighbour_distances
 from bayesmclr.results import counted
-
-
-def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    """Refuse a value that is not among `choices`."""
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}.")
-
-
-def check_amount(name: str, value: Any, words: tuple[str | None, ...]) -> None:
-    """Refuse a value that is neither among `words` nor a distance."""
-    if value not in words and not (isinstance(value, Real) and 0 <= float(value) < np.inf):
-        raise InputError(f"{name} must be {', '.join(map(str, words))} or a number from 0 up, not {value!r}.")
 
 
 def chosen_design(
     design: str, ratio: int, least: int | None, most: int | None, closest: int | None
 ) -> Design:
     """The shapes that the options allow, if they agree."""
-    check_choice("design", design, ("full", "pair"))
+    require_choice("design", design, ("full", "pair"))
     limits = {"min_controls": least, "max_controls": most, "closest_controls": closest}
     for name, value in (limits | {"controls_per_case": ratio}).items():
         if value is not None and not (isinstance(value, Integral) and value >= 1):

@@ -11,10 +11,7 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 from bayesmclr.matching.design import Links
-from bayesmclr.matching.distances import (
-    Space,
-    nearest,
-)
+from bayesmclr.matching.distances import Space, nearest
 from bayesmclr.matching.result import places
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted

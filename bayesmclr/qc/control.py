@@ -1,6 +1,5 @@
 """Quality control: which people and variants enter the analysis."""
 
-from numbers import Real
 from types import MappingProxyType
 from typing import Literal
 
@@ -9,7 +8,8 @@ import pandas as pd
 
 from bayesmclr.arrays import Ints
 from bayesmclr.cohort import Cohort
-from bayesmclr.errors import InputError
+from bayesmclr.errors import InputError, require_choice
+from bayesmclr.io.limits import require_amount
 from bayesmclr.kinship.panel import Panel, common_variants, well_called
 from bayesmclr.kinship.relatives import DUPLICATE, SECOND_DEGREE
 from bayesmclr.qc.parentage import check_parents, filter_trios, order_parents
@@ -88,18 +88,20 @@ def quality_control(
     >>> quality_control(study.cohort).excluded_variants["reason"].unique().tolist()
     ['rare']
     """
-    _check_option("min_person_call_rate", min_person_call_rate, "auto", None, most=1)
-    _check_option("min_variant_call_rate", min_variant_call_rate, "auto", None, most=1)
-    _check_option("min_maf", min_maf, None, most=0.5)
-    _check_option("min_hwe_p", min_hwe_p, None, most=1)
-    _check_option("min_missingness_p", min_missingness_p, None, most=1)
-    _check_option("max_trio_mendel_rate", max_trio_mendel_rate, None, most=1)
-    _check_option("max_variant_mendel_rate", max_variant_mendel_rate, None, most=1)
-    _check_option("max_heterozygosity_z", max_heterozygosity_z, None, most=100)
-    _check_option("max_kinship", max_kinship, None, most=DUPLICATE)
-    _check_option("wrong_sex", wrong_sex, "correct", "exclude", None)
-    _check_option("wrong_parents", wrong_parents, "unlink", None)
-    _check_option("relatives", relatives, "remove", "keep")
+    require_amount("min_person_call_rate", min_person_call_rate, "auto", None, most=1)
+    require_amount("min_variant_call_rate", min_variant_call_rate, "auto", None, most=1)
+    require_amount("min_maf", min_maf, None, most=0.5)
+    require_amount("min_hwe_p", min_hwe_p, None, most=1)
+    require_amount("min_missingness_p", min_missingness_p, None, most=1)
+    require_amount("max_trio_mendel_rate", max_trio_mendel_rate, None, most=1)
+    require_amount("max_variant_mendel_rate", max_variant_mendel_rate, None, most=1)
+    require_amount("max_heterozygosity_z", max_heterozygosity_z, None, most=100)
+    require_amount("max_kinship", max_kinship, None, most=DUPLICATE)
+    if wrong_sex is not None:
+        require_choice("wrong_sex", wrong_sex, ("correct", "exclude"))
+    if wrong_parents is not None:
+        require_choice("wrong_parents", wrong_parents, ("unlink",))
+    require_choice("relatives", relatives, ("remove", "keep"))
     if 0 in cohort.genotypes.shape:
         raise InputError(
             f"QC needs genotypes, but has {len(cohort.samples):,} people and {len(cohort.variants):,} "
@@ -138,13 +140,6 @@ def quality_control(
         genome_wide=genome_wide,
         threads=threads,
     )
-
-
-def _check_option(name: str, value: object, *words: str | None, most: float | None = None) -> None:
-    if value in words or (most is not None and isinstance(value, Real) and 0 <= float(value) <= most):
-        return
-    allowed = ([f"a number from 0 to {most}"] if most else []) + [repr(word) for word in words]
-    raise InputError(f"{name} must be {' or '.join(allowed)}, not {value!r}.")
 
 
 def _survey(cohort: Cohort, threads: int | None) -> tuple[Ints, Ints]:

@@ -13,6 +13,7 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes import Genotypes
 from bayesmclr.io.concatenation import concatenate, label_count, same_people, share_variants
+from bayesmclr.io.limits import require_amount
 from bayesmclr.io.text import occurs_in
 from bayesmclr.io.variants import has_made_id, unique_ids
 from bayesmclr.kinship.bits import GenotypeCounter
@@ -65,8 +66,7 @@ def merge(*cohorts: Cohort, min_overlap: float = 0.05, threads: int | None = Non
     """
     if not cohorts or not all(isinstance(cohort, Cohort) for cohort in cohorts):
         raise InputError("merge takes one or more cohorts, as in merge(read('a.bed'), read('b.vcf.gz')).")
-    if not 0 <= min_overlap <= 1:
-        raise InputError(f"min_overlap must be between 0 and 1, not {min_overlap}.")
+    require_amount("min_overlap", min_overlap, most=1)
     given = _concatenated(cohorts)
     if len(given) == 1:
         return given[0]
@@ -200,8 +200,9 @@ def _check_overlap(lead: Cohort, other: Cohort, alignment: Alignment, min_overla
     raise InputError(
         f"{_name(lead)} ({len(lead.variants):,} variants) and {_name(other)} ({len(other.variants):,}) share "
         f"only {shared:,}, and {mismatched:,} more have different alleles (first: {'; '.join(examples)}). "
-        "They may be on different genome builds with no IDs in common, or code their alleles differently. "
-        "Lift one over, or give both rsIDs and A, C, G, T alleles. If so few are right, set min_overlap to 0."
+        "They may be on different genome builds with no IDs in common, or code their alleles differently: "
+        "lift one over, or give both rsIDs and A, C, G, T alleles. If they are arrays with little in common, "
+        "impute them, or set min_overlap (--min-overlap) to 0."
     )
 
 

@@ -214,7 +214,7 @@ def test_threads_do_not_change_the_strata(monkeypatch):
         ({"caliper": -1}, "caliper must be"),
         ({"caliper": float("nan")}, "caliper must be"),
         ({"size_cost": "high"}, "size_cost must be"),
-        ({"solver": "fast"}, "solver must be"),
+        ({"solver": "fast"}, "solver cannot be"),
     ],
 )
 def test_an_impossible_request_says_what_to_change(options, message):

@@ -238,7 +238,7 @@ def test_losing_everyone_names_the_filter(study):
     [{"min_maf": 5}, {"min_hwe_p": np.nan}, {"relatives": None}, {"min_person_call_rate": "high"}],
 )
 def test_bad_options_are_refused(study, option):
-    with pytest.raises(InputError, match=f"{next(iter(option))} must be"):
+    with pytest.raises(InputError, match=f"{next(iter(option))} (must|cannot) be"):
         quality_control(study.cohort(), **option)
 
 
