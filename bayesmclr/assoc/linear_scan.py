@@ -51,7 +51,7 @@ def related_subjects(
     check_rank(kinship_rank, len(subjects.rows))
     if kinship_estimator != "pedigree" and (few := int(cohort.autosomal.sum())) < FEWEST_VARIANTS:
         note = (
-            f"Kinship comes from the pedigree, because {few:,} autosomal variants are too few to estimate it. "
+            f"Kinship comes from the pedigree, because {few:,} autosomal variants are too few. "
             "That allows for declared relatives, but not for population structure."
         )
         subjects, kinship_estimator = replace(subjects, notes=(*subjects.notes, note)), "pedigree"

@@ -99,7 +99,10 @@ class BinaryTails:
         axes = vectors[:, : min(MOST_AXES, len(status) // 50)].astype(float)
         residuals = status - covariates @ (status @ covariates)
         telling = np.abs(residuals @ axes) > 3 * residuals.std()
-        risks = _logistic_risks(orthonormal_design(np.hstack([covariates[:, 1:], axes[:, telling]])), status)
+        design = orthonormal_design(np.hstack([covariates[:, 1:], axes[:, telling]]))
+        # A weak ridge, on all but the intercept, keeps separation from doing harm.
+        effects, _ = ridge_logistic(design, status, (np.arange(design.shape[1]) > 0) / len(status))
+        risks = np.clip(expit(design @ effects), 1e-6, 1 - 1e-6)
         return cls(orthonormal_design(np.hstack([covariates[:, 1:], axes])).astype(np.float32), risks)
 
     def inflation(self, counts: Floats) -> Floats | float:
@@ -140,11 +143,9 @@ class TraitTails:
         return _log_p(self.residuals[None], np.repeat(minor[:, None], len(self.residuals), axis=1), 2.0, z)
 
 
-def _logistic_risks(design: Floats, status: Floats) -> Floats:
-    """Fitted risks, with a weak ridge on all but the intercept so that separation does no harm."""
-    ridge = np.r_[0, np.full(design.shape[1] - 1, 1 / len(status))]
+def ridge_logistic(design: Floats, status: Floats, ridge: Floats) -> tuple[Floats, Floats]:
+    """The mode and the curvature of a logistic regression whose effects have prior precisions `ridge`."""
     effects = np.zeros(design.shape[1])
-    effects[0] = np.log(status.mean() / (1 - status.mean())) / design[0, 0]
     for _ in range(100):
         risks = expit(design @ effects)
         curvature = design.T @ (design * (risks * (1 - risks))[:, None]) + np.diag(ridge)
@@ -152,4 +153,4 @@ def _logistic_risks(design: Floats, status: Floats) -> Floats:
         if (largest := np.abs(design @ step).max()) < 1e-6:
             break
         effects += step / max(largest / 2, 1)
-    return np.clip(risks, 1e-6, 1 - 1e-6)
+    return effects, curvature

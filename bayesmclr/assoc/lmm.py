@@ -135,13 +135,13 @@ def _notes(subjects: Subjects, basis: Eigenbasis, null: NullModel, kept_in: int)
         )
     if basis.is_truncated:
         yield (
-            f"Kinship is truncated to {len(basis.values):,} eigenvectors. That allows for population structure "
-            "but not for many small families, and heritability is a rough guide only."
+            f"Kinship is truncated to {len(basis.values):,} eigenvectors. That allows for population "
+            "structure but not for many small families, and heritability is a rough guide only."
         )
     if (factor := _rescaling(null)) != 1:
         yield (
             f"Heritability is at its bound, where kinship predicts a lambda of {factor:.2f}; the statistics "
-            "are divided by it. Relatives chosen for their phenotypes do this, and method mcp is made for them."
+            "are divided by it. Relatives chosen for their phenotypes do this; method mcp is made for them."
         )
     if subjects.binary:
         yield "Heritability is on the 0/1 scale of this sample, not on the scale of liability."

@@ -38,8 +38,8 @@ def mcp(
         source = subjects.kinship.summary()["kinship"]
         if subjects.kinship.estimator != "pedigree":
             notes.append(
-                "If this kinship was estimated from L variants, the statistic of any other variant is inflated "
-                "by about 1 / (1 - people / L). Without grm, it is built from the tested variants."
+                "If this kinship was estimated from L variants, the statistic of any other variant is "
+                "inflated by about 1 / (1 - people / L). Without grm, it is built from the tested variants."
             )
     if basis.is_truncated:
         raise InputError("Method mcp inverts the kinship, so it needs the full rank. Use method lmm instead.")
@@ -69,14 +69,14 @@ def _from_tested_variants(
     sums = Deviations(subjects.cohort.genotypes, standardised, threads=threads).sums(np.arange(variants))
     if sums.variants <= people:
         raise InputError(
-            f"Method mcp inverts the kinship, which takes more variants than people; there are {sums.variants:,} "
-            f"and {people:,}. Use kinship_estimator='pedigree' or method lmm."
+            f"Method mcp inverts the kinship, which takes more variants than people; there are "
+            f"{sums.variants:,} and {people:,}. Use kinship_estimator='pedigree' or method lmm."
         )
     return decompose([sums.products], threads)[0], sums.variants
 
 
 def _whiten(basis: Eigenbasis, subjects: Subjects) -> tuple[Floats, Floats, float]:
-    """The root of K's pseudo-inverse; unit vectors there for the design, then the phenotype; ``sqrt(y' P y)``."""
+    """The root of K's pseudo-inverse; unit vectors there for design and phenotype; ``sqrt(y' P y)``."""
     values = basis.values / basis.spread
     kept = values > NEGLIGIBLE * np.median(values[values > 1e-4])
     whitening = basis.vectors[:, kept] / np.sqrt(values[kept], dtype=np.float32)

@@ -33,7 +33,7 @@ class Fits:
 
     @classmethod
     def of(cls, correlation: Floats, scale: Floats, freedom: int, deviance: Floats | None = None) -> "Fits":
-        """From the correlation and the `scale`, which is the phenotype's whitened length over the variant's."""
+        """From the correlation and the `scale`: the phenotype's whitened length over the variant's."""
         error = scale * np.sqrt((1 - correlation**2) / (freedom - 1))
         return cls(correlation * scale, error, correlation, deviance)
 

@@ -38,11 +38,10 @@ class Rotated:
     columns: Floats
 
     @classmethod
-    def of(cls, basis: Eigenbasis, design: Floats, phenotype: Floats) -> "Rotated":
-        """Rotate an orthonormal `design`, and the `phenotype` less its least-squares fit."""
-        if not (spread := basis.spread) > 1e-6 * basis.trace / len(phenotype):
+    def of(cls, basis: Eigenbasis, columns: Floats) -> "Rotated":
+        """Rotate `columns`, of shape (people, design columns + 1)."""
+        if not (spread := basis.spread) > 1e-6 * basis.trace / len(columns):
             raise InputError("The kinship is the same for all pairs of people. Check how it was made.")
-        columns = np.column_stack([design, phenotype - design @ (phenotype @ design)])
         vectors, values = basis.vectors, basis.values
         if basis.is_truncated:
             added = np.linalg.qr(np.hstack([vectors, columns])).Q[:, len(values) :]
@@ -105,8 +104,8 @@ class NullModel:
 
     @classmethod
     def fit(cls, basis: Eigenbasis, design: Floats, phenotype: Floats) -> "NullModel":
-        """Estimate heritability."""
-        data = Rotated.of(basis, design, phenotype)
+        """Estimate heritability, given an orthonormal `design`."""
+        data = Rotated.of(basis, np.column_stack([design, phenotype - design @ (phenotype @ design)]))
         return cls(data, best_log_odds(data.log_likelihood))
 
     @cached_property

@@ -24,7 +24,7 @@ from bayesmclr.bayes.curves import EXACT_UP_TO, restricted
 from bayesmclr.errors import InputError
 from bayesmclr.strata import likelihood
 from bayesmclr.strata.design import Design
-from bayesmclr.strata.likelihood import LARGEST_PREDICTOR, _add_weighted
+from bayesmclr.strata.likelihood import LARGEST_PREDICTOR, add_weighted
 from bayesmclr.strata.terms import Terms
 
 MOST_WORK = 2_000_000
@@ -119,6 +119,21 @@ def add_coefficients(regressions: Sequence[Regression], inflation: float) -> Any
 
     The sampler's variables are whitened by Laplace's approximation, so collinear predictors cost nothing.
     """
+    modes, roots, tempering = zip(*(regression.laplace() for regression in regressions), strict=True)
+
+    model = pm.modelcontext(None)
+    model.add_coords({"regression": np.arange(len(modes)), "coefficient": np.arange(len(modes[0]))})
+    standard = pm.Normal("_standard", dims=("regression", "coefficient"))
+    shift = (pm.Data("root", np.array(roots)) * standard[:, None, :]).sum(axis=2)
+    coefficients = pm.Data("mode", np.array(modes)) + shift
+    scaled = coefficients / pm.Data("prior_scales", np.array([each.prior_scales for each in regressions]))
+    pm.Potential("prior", ((standard**2).sum() - (scaled**2).sum()) / 2)
+    add_exact_likelihood(regressions, coefficients, [power / inflation for power in tempering])
+    return coefficients
+
+
+def add_exact_likelihood(regressions: Sequence[Regression], coefficients: Any, tempering: Sequence[float]) -> None:
+    """Add the likelihoods at `coefficients`, of shape (regressions, p), each to a power in `tempering`."""
     values, offsets, sets, runs, powers = [], [], [], [], []
     for number, regression in enumerate(regressions):
         terms, counts = regression.patterns()
@@ -142,15 +157,6 @@ def add_coefficients(regressions: Sequence[Regression], inflation: float) -> Any
             f"This model has {work:,} terms in each gradient, and the limit is {MOST_WORK:,}. "
             "Name fewer variants or covariates, or use the hierarchical model, which has no such limit."
         )
-    modes, roots, tempering = zip(*(regression.laplace() for regression in regressions), strict=True)
-
-    model = pm.modelcontext(None)
-    model.add_coords({"regression": np.arange(len(modes)), "coefficient": np.arange(len(modes[0]))})
-    standard = pm.Normal("_standard", dims=("regression", "coefficient"))
-    shift = (pm.Data("root", np.array(roots)) * standard[:, None, :]).sum(axis=2)
-    coefficients = pm.Data("mode", np.array(modes)) + shift
-    scaled = coefficients / pm.Data("prior_scales", np.array([each.prior_scales for each in regressions]))
-    pm.Potential("prior", ((standard**2).sum() - (scaled**2).sum()) / 2)
     data = {
         "predictors": np.concatenate(values),
         "offsets": np.concatenate(offsets),
@@ -159,11 +165,10 @@ def add_coefficients(regressions: Sequence[Regression], inflation: float) -> Any
         "sign": np.concatenate([terms.sign for terms in sets]),
         "runs": np.concatenate(runs),
         "powers": np.concatenate(
-            [counts * power / inflation for counts, power in zip(powers, tempering, strict=True)]
+            [counts * power for counts, power in zip(powers, tempering, strict=True)]
         ),
     }
     pm.Potential("likelihood", _LogLikelihood()(coefficients, *(pm.Data(*item) for item in data.items()))[0])
-    return coefficients
 
 
 @njit(nogil=True, cache=True)
@@ -191,7 +196,7 @@ def _log_likelihood(
             weights[row] = np.exp(min(max(linear, -LARGEST_PREDICTOR), LARGEST_PREDICTOR))
         sums[:], logarithm[:] = 0.0, 0.0
         sets = starts[first : last + 1], chosen[first:last], sign[first:last], cluster
-        _add_weighted(predictors, weights, rows, *sets, EXACT_UP_TO, sums, logarithm)
+        add_weighted(predictors, weights, rows, *sets, EXACT_UP_TO, sums, logarithm)
         total += powers[run] * logarithm[0]
         for column in range(p):
             gradient[regression, column] += powers[run] * sums[0, 0, column]

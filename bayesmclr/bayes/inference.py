@@ -12,7 +12,7 @@ from bayesmclr.assoc.covariates import covariate_matrix, with_known_covariates
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.screening import screen
 from bayesmclr.bayes.problem import Problem
-from bayesmclr.bayes.registry import builder
+from bayesmclr.bayes.registry import POLYGENIC, UNMATCHED, builder
 from bayesmclr.bayes.result import Posterior, summarise, typed
 from bayesmclr.bayes.settings import Settings
 from bayesmclr.cohort import Cohort
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
     from bayesmclr.ancestry import Eigenmap
+    from bayesmclr.kinship import Kinship
 
 MOST_VARIANTS = 2000
 
@@ -45,6 +46,7 @@ def posterior(
     effect_groups: PathLike | pd.DataFrame | None = None,
     heterogeneity_by: PathLike | pd.DataFrame = "design",
     ancestry: "Eigenmap | None" = None,
+    grm: "Kinship | PathLike | None" = None,
     draws: int | None = None,
     tune: int | None = None,
     chains: int | None = None,
@@ -80,6 +82,9 @@ def posterior(
     heterogeneity_by, ancestry
         The groups of the ``heterogeneity`` model: ``design`` (trios against unrelated cases), ``source``,
         ``cluster`` (of the eigenmap `ancestry`), or a table of people and their groups.
+    grm
+        For the polygenic models: a `Kinship`, or the prefix of GCTA files. By default it is estimated. Those
+        models fit each locus's lead by default, and ``variants=[]`` gives heritability alone.
     draws, tune, chains
         Changes to the model's ``[sampler]`` table.
 
@@ -99,7 +104,7 @@ def build_model(
 ) -> "pm.Model":
     """The unsampled PyMC model that `posterior` would fit with the same arguments."""
     problem = pose(cohort, strata, scan, **options)
-    if not len(problem.variants):
+    if not len(problem.variants) and problem.settings.model not in POLYGENIC:
         raise InputError("The screen has no hit to build a model for. Name the variants.")
     return builder(problem.settings.model).build(problem)
 
@@ -153,6 +158,11 @@ def _problem(
         raise InputError(f"max_hits must be from 1 to {MOST_VARIANTS:,}, not {max_hits}.")
     if not 0 <= options["seed"] < 2**63:
         raise InputError(f"seed must be from 0 to 2**63, not {options['seed']}.")
+    polygenic, unmatched = settings.model in POLYGENIC, settings.model in UNMATCHED
+    if options["grm"] is not None and not polygenic:
+        raise InputError(f"Model {settings.model!r} does not use grm. Choose from: {', '.join(POLYGENIC)}.")
+    if unmatched:
+        strata = Strata(cohort.table[["FID", "IID", "role"]].head(0).assign(stratum=0))
     if strata is None and (cohort.roles["role"] == "control").any():
         raise InputError(
             "This cohort has controls, so it needs strata: pass match(cohort, eigenmap(cohort))."
@@ -164,8 +174,12 @@ def _problem(
             "Use the cohort that was screened."
         )
     if variants is None:
-        scan = screen(cohort, strata, covar=covar, threads=options["threads"]) if scan is None else scan
-        positions, notes = _hits(cohort, scan, max_hits)
+        method: dict[str, Any] = {"method": "lmm", "grm": options["grm"]} if unmatched else {}
+        scan = screen(cohort, strata, covar=covar, threads=options["threads"], **method) if scan is None else scan
+        leads = cohort.variant_positions(scan.loci["variant_id"].head(max_hits).tolist()) if polygenic else None
+        positions, notes = _hits(cohort, scan, max_hits) if leads is None else (leads, [])
+    elif polygenic and not len(variants):
+        positions, notes = np.empty(0, np.int64), []
     else:
         positions, notes = _named(cohort, variants), []
     covariates = covariate_matrix(cohort, covar)
@@ -204,7 +218,7 @@ def fit(problem: Problem) -> Posterior:
         ("chain", "draw", "variant"),
         {"variant": problem.variant_ids},
     )
-    if not len(problem.variants):
+    if not len(problem.variants) and name not in POLYGENIC:
         nothing = Dataset({"beta": (dims, np.empty((0, 0, 0)))}, {"variant": np.empty(0, str)})
         table = typed(pd.DataFrame(columns=["sound"]))
         return Posterior(table, DataTree.from_dict({"posterior": nothing}), name, tuple(problem.notes))

@@ -22,6 +22,7 @@ from bayesmclr.strata.likelihood import evaluate
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
+    from bayesmclr.kinship import Kinship
 
 type Job = tuple[Design, Adjustment | None, Ints]
 
@@ -53,6 +54,7 @@ class Problem:
     effect_groups: PathLike | pd.DataFrame | None
     heterogeneity_by: PathLike | pd.DataFrame
     ancestry: "Eigenmap | None"
+    grm: "Kinship | PathLike | None"
     seed: int
     threads: int | None
     notes: list[str] = field(default_factory=list)

@@ -24,7 +24,14 @@ MODELS = {
     "joint": "bayesmclr.bayes.joint",
     "genotype": "bayesmclr.bayes.genotype",
     "heterogeneity": "bayesmclr.bayes.heterogeneity",
+    "polygenic": "bayesmclr.bayes.polygenic",
+    "polygenic-binary": "bayesmclr.bayes.polygenic_binary",
+    "polygenic-matched": "bayesmclr.bayes.polygenic_matched",
 }
+UNMATCHED = ("polygenic", "polygenic-binary")
+"""These models keep relatives and use no strata; their screen is the mixed model."""
+POLYGENIC = (*UNMATCHED, "polygenic-matched")
+"""These use kinship, fit their variants together, and give heritability even with no variant."""
 PRIOR_DRAWS = 2000
 
 

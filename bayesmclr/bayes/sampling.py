@@ -116,6 +116,8 @@ def _draw(
 
 def _checked(idata: DataTree) -> Fit:
     posterior = idata["posterior"].to_dataset()
+    if not (variants := posterior.sizes["variant"]):
+        posterior = posterior.drop_dims("variant")
     with np.errstate(invalid="ignore", divide="ignore"):
         r_hat, ess = az.rhat(posterior), az.ess(posterior, method="bulk")
     # A variable that never moves, such as an effect that is zero in every draw, has no R-hat and nothing to mix.
@@ -123,7 +125,7 @@ def _checked(idata: DataTree) -> Fit:
     r_hat = r_hat.where(~constant, 1.0)
     ess = ess.where(~constant, posterior.sizes["chain"] * posterior.sizes["draw"])
     divergences = int(idata["sample_stats"]["diverging"].sum())
-    sound = np.full(posterior.sizes["variant"], divergences == 0)
+    sound = np.full(variants, divergences == 0)
     for passed in ((r_hat < R_HAT_BELOW) & (ess > EFFECTIVE_DRAWS_ABOVE)).values():
         sound &= passed.all([dim for dim in passed.dims if dim != "variant"]).to_numpy()
 
@@ -133,6 +135,6 @@ def _checked(idata: DataTree) -> Fit:
     faults += [f"an R-hat of {worst:.3f}"] * (not worst < R_HAT_BELOW)
     faults += [f"only {fewest:.0f} effective draws"] * (not fewest > EFFECTIVE_DRAWS_ABOVE)
     checks = pd.DataFrame(
-        {"r_hat": r_hat["beta"].to_numpy(), "ess_bulk": ess["beta"].to_numpy(), "sound": sound}
+        {"r_hat": np.array(r_hat.get("beta", ())), "ess_bulk": np.array(ess.get("beta", ())), "sound": sound}
     )
     return Fit(idata, checks, faults, [])
