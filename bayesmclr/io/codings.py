@@ -15,8 +15,9 @@ STATUS_NAMES = (
 PHENOTYPE_NAMES = ("phenotype", "pheno", "pheno1", "phenotype1", "trait", "outcome", "qt", "y")
 REVERSED_NAMES = ("control", "iscontrol", "unaffected", "healthy")
 UNKNOWN_WORDS = ("unknown", "missing", "unk", "-9")
+CASE_WORDS = ("case", "cases", "affected", "aff", "patient", "patients")
 STATUS_WORDS = {
-    **dict.fromkeys(["case", "cases", "affected", "aff", "yes", "y", "true", "t"], 1.0),
+    **dict.fromkeys([*CASE_WORDS, "yes", "y", "true", "t"], 1.0),
     **dict.fromkeys(["control", "controls", "ctrl", "unaffected", "unaff", "healthy"], 0.0),
     **dict.fromkeys(["no", "n", "false", "f"], 0.0),
 }
@@ -25,6 +26,7 @@ SEX_WORDS = {
     **dict.fromkeys(["2", "2.0", "f", "female", "woman"], FEMALE),
     **dict.fromkeys(["0", "0.0", "u", "other", *UNKNOWN_WORDS], 0),
 }
+_OTHER_CODES = (-1, 9, 99, 999)  # beside 0, 1 and 2 alone, these are no measurements
 _ZERO_ONE = "0 = control and 1 = case"
 _PLINK = "0 = missing, 1 = control and 2 = case"
 
@@ -38,6 +40,11 @@ def could_be_phenotype(text: pd.Series) -> bool:
     """Whether a column holds mostly numbers or words for a status."""
     words = _words(text).dropna()
     return bool(2 * (words.isin(STATUS_WORDS) | words.str.match("[-+\u2212]?[.,]?[0-9]")).sum() > len(words))
+
+
+def names_cases(text: pd.Series) -> bool:
+    """Whether a column calls somebody a case, or affected."""
+    return bool(_words(text).isin(CASE_WORDS).any())
 
 
 def parse_phenotype(text: pd.Series, name: str, *, plink: bool) -> tuple[pd.Series, str]:
@@ -61,6 +68,7 @@ def parse_phenotype(text: pd.Series, name: str, *, plink: bool) -> tuple[pd.Seri
     label = plain(str(text.name))
     if label == "qt" or len(strays):
         typos = strays.nunique() <= 2 and len(strays) <= 0.1 * numbers.count()
+        typos |= strays.nunique() == 1 and numbers[strays.index[0]] in _OTHER_CODES
         if label in STATUS_NAMES or (typos and label != "qt"):
             raise _not_a_status(strays, name)
         return numbers.rename("trait"), "numbers"

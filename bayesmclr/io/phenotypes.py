@@ -10,74 +10,32 @@ import pandas as pd
 from bayesmclr.arrays import Ints
 from bayesmclr.cohort import SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.io.codings import PHENOTYPE_NAMES, STATUS_NAMES, could_be_phenotype, parse_phenotype, parse_sex
+from bayesmclr.io.codings import (
+    PHENOTYPE_NAMES,
+    STATUS_NAMES,
+    could_be_phenotype,
+    names_cases,
+    parse_phenotype,
+)
 from bayesmclr.io.concatenation import label_count
+from bayesmclr.io.parents import (
+    pedigree_columns,
+    pedigree_headings,
+    refuse_unnamed_parents,
+    sex_is_zero_or_one,
+    with_shared_family,
+    without_missing_parents,
+)
 from bayesmclr.io.people import PersonTable, has_no_family, join_people
 from bayesmclr.io.plink_text import FAM_COLUMNS
 from bayesmclr.io.ploidy import follow_sex
 from bayesmclr.io.tables import FID_NAMES, IID_NAMES, TableSource, plain
 from bayesmclr.io.text import occurs_in
-from bayesmclr.io.values import without_missing
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
 
-PEDIGREE_NAMES = {
-    "father": ("father", "pat", "fatherid", "paternalid", "patid", "dad", "dadid", "fatheriid"),
-    "mother": ("mother", "mat", "motherid", "maternalid", "matid", "mom", "momid", "motheriid"),
-    "sex": ("sex", "gender"),
-}
 _BOOKKEEPING = (*FID_NAMES, *IID_NAMES, "missing", "sid", "pid", "mid", "index", "row", "no", "")
 STATUSES = {"control": 0.0, "case": 1.0}
-
-
-def pedigree_columns(values: pd.DataFrame, name: str, *, plink: bool) -> pd.DataFrame:
-    """Those of ``father``, ``mother`` and ``sex`` that a table has, coded as in `Cohort.samples`."""
-    names = {plain(column): column for column in values}
-    if "mid" in names and "pid" in names:  # either alone may be another kind of ID
-        names |= {"pat": names["pid"], "mat": names["mid"]}
-    found = {}
-    for role, spellings in PEDIGREE_NAMES.items():
-        if column := next((names[spelling] for spelling in spellings if spelling in names), None):
-            text = values[column]
-            found[role] = parse_sex(text, name, plink=plink) if role == "sex" else text.mask(text == "0", "")
-    if ("father" in found) != ("mother" in found):
-        lacking = "mother" if "father" in found else "father"
-        raise InputError(
-            f"{name} has a column for one parent only. Add one called {lacking}, with 0 for none."
-        )
-    return pd.DataFrame(found, index=values.index)
-
-
-def without_missing_parents(table: pd.DataFrame, iids: pd.Series) -> pd.DataFrame:
-    """``NA`` and the like are no parent, unless somebody has that ID."""
-    blanks = {
-        column: table[column].mask(
-            (without_missing(table[column]).isna() | (table[column] == "-9"))
-            & ~occurs_in(table[column], iids),
-            "",
-        )
-        for column in ("father", "mother")
-        if column in table
-    }
-    return table.assign(**blanks)
-
-
-def with_shared_family(samples: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Give relatives the FID 0 where everybody has an FID of their own, as after ``plink --double-id``.
-
-    A parent is looked up within the child's family, and would otherwise pass for a control.
-    Returns the people, and a note if any changed.
-    """
-    parents = pd.concat([samples["father"], samples["mother"]])
-    parents = parents[parents != ""]
-    if parents.empty or not (samples["FID"].is_unique and samples["IID"].is_unique):
-        return samples, []
-    named = occurs_in(samples["IID"], parents)
-    if not named.any():
-        return samples, []
-    related = named | (samples["father"] != "") | (samples["mother"] != "")
-    note = f"no two people had the same FID, so {related.sum():,} parents and children were given the FID 0."
-    return samples.assign(FID=samples["FID"].mask(related, "0")), [note]
 
 
 def phenotype_candidates(values: pd.DataFrame, name: str, wanted: str | None) -> list[str]:
@@ -90,8 +48,13 @@ def phenotype_candidates(values: pd.DataFrame, name: str, wanted: str | None) ->
     for usual in (STATUS_NAMES, PHENOTYPE_NAMES):
         if found := [names[spelling] for spelling in usual if spelling in names]:
             return [column for column in found if could_be_phenotype(values[column])] or found[:1]
-    known = {*_BOOKKEEPING, *(spelling for group in PEDIGREE_NAMES.values() for spelling in group)}
-    return [column for column in values if plain(column) not in known and could_be_phenotype(values[column])]
+    others = values.drop(columns=[*pedigree_headings(values).values()])
+    found = [
+        column
+        for column in others
+        if plain(column) not in _BOOKKEEPING and could_be_phenotype(others[column])
+    ]
+    return [column for column in found if names_cases(others[column])] or found
 
 
 def status_counts(samples: pd.DataFrame) -> str:
@@ -161,12 +124,15 @@ def _facts(table: PersonTable, wanted: str | None) -> tuple[pd.DataFrame, str]:
     values = table.values
     if not table.named and _is_fam(table):
         values = values.rename(columns=dict(zip(values.columns, FAM_COLUMNS[2:], strict=False)))
-    has_parents = any(plain(column) in PEDIGREE_NAMES["father"] for column in values)
-    plink = table.name.endswith(".psam") or (has_parents and not table.named)
-    facts = pedigree_columns(values, table.name, plink=plink)
-    facts = without_missing_parents(facts, table.ids["IID"])
+    has_parents = "father" in pedigree_headings(values)
+    plink = table.name.endswith(".psam") or (
+        has_parents and (not table.named or table.name.endswith((".fam", ".ped")))
+    )
+    if not has_parents:
+        refuse_unnamed_parents(values, table.ids["IID"], table.name)
+    facts = without_missing_parents(pedigree_columns(values, table.name, plink=plink), table.ids["IID"])
     aside = ""
-    if "sex" in facts and not plink and _zeros_and_ones(values):
+    if "sex" in facts and not plink and sex_is_zero_or_one(values):
         facts, aside = facts.assign(sex=np.int8(0)), "; sex not used, since 0/1 does not say which is male"
     candidates = phenotype_candidates(values, table.name, wanted)
     if len(candidates) > 1 and table.named:
@@ -187,13 +153,6 @@ def _facts(table: PersonTable, wanted: str | None) -> tuple[pd.DataFrame, str]:
     return facts.assign(**{str(phenotype.name): phenotype}), f"{candidates[0]!r} read as {coding}{aside}"
 
 
-def _zeros_and_ones(values: pd.DataFrame) -> bool:
-    """Whether sex is coded 0 and 1, where 1 is male in some studies and female in others."""
-    column = next(column for column in values if plain(column) in PEDIGREE_NAMES["sex"])
-    codes = {*values[column].str.removesuffix(".0").unique()}
-    return {"0", "1"} <= codes and "2" not in codes
-
-
 def _is_fam(table: PersonTable) -> bool:
     """Whether a table without a header has a pedigree's six columns, going by name or by content."""
     if "FID" not in table.ids or table.values.shape[1] < 4:
@@ -212,6 +171,7 @@ def _apply(cohort: Cohort, table: PersonTable, facts: pd.DataFrame, rows: Ints, 
     for column in given:
         theirs = given[column].iloc[rows].set_axis(samples.index)
         if column in ("status", "trait"):
+            samples[["status", "trait"]] = np.nan
             samples[column] = theirs.where(found)
         elif column in ("sex", "FID"):
             samples[column] = samples[column].mask(found & (theirs != (0 if column == "sex" else "")), theirs)
@@ -228,6 +188,12 @@ def _apply(cohort: Cohort, table: PersonTable, facts: pd.DataFrame, rows: Ints, 
         excluded = pd.concat([excluded, absent]) if len(absent) else excluded
     listed = f"{table.name} lists {found.sum():,} of its {counted(len(samples), 'person', 'people')}"
     remarks = [f"{listed} ({reading}): {status_counts(samples)}.", *linked]
+    if strays := int(
+        occurs_in(samples["IID"][~found], table.ids["IID"].drop(ids.index[table.rows[table.rows >= 0]])).sum()
+    ):
+        remarks.append(
+            f"{table.name} has the IID of {strays:,} more under another FID, and was not applied to them."
+        )
     notes = (*cohort.notes, *(f"{samples['source'].iloc[0]}: {remark}" for remark in remarks))
     genotypes = follow_sex(cohort.genotypes, samples["sex"].to_numpy())
     return replace(cohort, samples=samples, genotypes=genotypes, excluded_samples=excluded, notes=notes)

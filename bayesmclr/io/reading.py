@@ -15,15 +15,8 @@ from bayesmclr.genotypes import Genotypes
 from bayesmclr.io.codings import PHENOTYPE_NAMES, STATUS_NAMES, could_be_phenotype, parse_phenotype
 from bayesmclr.io.concatenation import concatenate, same_people, share_variants
 from bayesmclr.io.conversion import Contents
-from bayesmclr.io.phenotypes import (
-    pedigree_columns,
-    phenotype_candidates,
-    status_counts,
-    with_phenotypes,
-    with_shared_family,
-    with_status,
-    without_missing_parents,
-)
+from bayesmclr.io.parents import pedigree_columns, with_shared_family, without_missing_parents
+from bayesmclr.io.phenotypes import phenotype_candidates, status_counts, with_phenotypes, with_status
 from bayesmclr.io.ploidy import with_ploidy
 from bayesmclr.io.sources import Source, find_sources
 from bayesmclr.io.tables import FID_NAMES, IID_NAMES, TableSource, plain

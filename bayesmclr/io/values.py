@@ -66,9 +66,12 @@ def parse_numbers(text: pd.Series, name: str, *, required: bool = True) -> pd.Se
 
 
 def without_minus_nine(numbers: pd.Series) -> pd.Series:
-    """PLINK's -9 is missing, unless values beside it (from -10 to -8) show that it is a measurement."""
-    code = numbers == -9
-    return numbers if (numbers.between(-10, -8) & ~code).any() else numbers.mask(code)
+    """PLINK's -9 is missing, as are -99, -999 and -9999, unless values within a ninth show a measurement."""
+    for code in (-9, -99, -999, -9999):
+        coded = numbers == code
+        if coded.any() and not (numbers.between(code * 10 / 9, code * 8 / 9) & ~coded).any():
+            numbers = numbers.mask(coded)
+    return numbers
 
 
 def _as_floats(text: pd.Series) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from bayesmclr import InputError, simulate
+from bayesmclr import Cohort, InputError, simulate
 from bayesmclr.io import read, read_cohorts, with_phenotypes, write_bed
 from bayesmclr.parallel import map_blocks
 
@@ -86,3 +86,72 @@ def test_a_pgen_of_hard_calls_is_read_in_place(study, tmp_path):
     (tmp_path / "a.pgen").write_bytes((tmp_path / "a.pgen").read_bytes()[:-3])
     with pytest.raises(InputError, match="truncated"):
         read(f"{prefix}.pgen")
+
+
+def pedigree_table(study, *headings):
+    table = study.samples[["IID", "father", "mother", "sex", "status"]].replace("", "0")
+    return table.rename(columns=dict(zip(["father", "mother"], headings, strict=True)))
+
+
+@pytest.fixture(scope="module")
+def bare(study):
+    """As from a VCF."""
+    return replace(study, samples=study.samples.assign(FID=study.samples["IID"], father="", mother=""))
+
+
+@pytest.mark.parametrize(
+    "headings",
+    ["faid,moid", "FATID,MATID", "sire,dam", "dad,mum", "Father's ID,Mother's ID", "ID_father,ID_mother"],
+)
+def test_parents_under_their_many_names(study, bare, headings):
+    cohort = with_phenotypes(bare, pedigree_table(study, *headings.split(",")))
+    assert cohort.roles["role"].equals(study.roles["role"])
+
+
+def test_parents_under_unknown_names_are_not_passed_over(study, bare):
+    with pytest.raises(InputError, match="'Vater' and 'Mutter' hold other people's IDs, in 4 rows"):
+        with_phenotypes(bare, pedigree_table(study, "Vater", "Mutter"))
+
+
+def test_counts_that_equal_numeric_ids_are_no_parents():
+    people = pd.DataFrame({"IID": np.arange(1, 41), "status": np.arange(40) % 2})
+    counts = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (40, 6))).add_prefix("count")
+    cohort = with_phenotypes(Cohort.from_arrays(np.zeros((1, 40)), people[["IID"]]), people.join(counts))
+    assert cohort.samples["status"].sum() == 20
+
+
+def test_parents_that_pandas_wrote_as_floats(tmp_path):
+    table = pd.DataFrame({"IID": [1, 2, 3], "father": [None, None, 1], "mother": [None, 0, 2]})
+    table.assign(status=[0, 0, 1]).to_csv(tmp_path / "a.csv")
+    cohort = with_phenotypes(Cohort.from_arrays(np.zeros((1, 3)), table[["IID"]]), tmp_path / "a.csv")
+    assert cohort.roles["role"].tolist() == ["parent", "parent", "proband"]
+
+
+def test_a_ped_with_a_header_has_plink_s_coding(study, bare, tmp_path):
+    table = pedigree_table(study, "paternal_id", "maternal_id").assign(status=[0, *[2] * 5, *[1] * 13])
+    table.to_csv(tmp_path / "a.ped", sep="\t", index=False)
+    assert "5 affected, 13 unaffected, 1 of unknown" in with_phenotypes(bare, tmp_path / "a.ped").notes[-1]
+
+
+def test_a_trait_replaces_the_status_in_the_fam(study):
+    cohort = with_phenotypes(study, study.samples[["IID"]].assign(bmi=[-999, *np.linspace(20, 30, 18)]))
+    assert cohort.samples[["status", "trait"]].count().tolist() == [0, 18]
+
+
+@pytest.mark.parametrize("code", [-1, 9])
+def test_a_status_with_its_own_missing_code_is_no_trait(study, code):
+    with pytest.raises(InputError, match=f"'{code}' under 'T1D' does not fit"):
+        with_phenotypes(study, study.samples[["IID"]].assign(T1D=np.resize([0, 1, code], 19)))
+
+
+def test_a_column_that_names_cases_is_the_phenotype(study):
+    table = study.samples[["IID"]].assign(age=range(19), group=np.resize(["Patient", "Control"], 19))
+    assert with_phenotypes(study, table).samples["status"].sum() == 10
+
+
+def test_ids_that_nearly_match_are_noted(study):
+    table = study.samples[["FID", "IID", "status"]]
+    cohort = with_phenotypes(study, table.assign(FID=table["FID"].replace("trio1", "other")))
+    assert "the IID of 3 more under another FID" in cohort.notes[-1]
+    table = pedigree_table(study, "father", "mother").assign(father="absent", mother="0")
+    assert "none of the listed parents is genotyped" in with_phenotypes(study, table).notes[-1]
