@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from bayesmclr.cli import simulating
 from bayesmclr.cli.parser import ANALYSES, build_parser
 from bayesmclr.errors import InputError
 
@@ -46,6 +47,8 @@ def _dispatch(command: str, say: Callable[[str], object], options: dict[str, Any
         run(
             *options.pop("genotypes", ()), until="report" if command == "run" else command, say=say, **options
         )
+    elif command in simulating.COMMANDS:
+        simulating.run(command, say, options)
     elif command == "demo":
         from bayesmclr.pipeline.demo import demo
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from bayesmclr import __version__
+from bayesmclr.cli import simulating
 from bayesmclr.errors import InputError
 from bayesmclr.pipeline.options import OPTIONS, Option
 
@@ -66,6 +67,10 @@ def build_parser() -> argparse.ArgumentParser:
     report = command("report", "write the report of a stored study again, or the pages of chosen loci")
     report.add_argument("--out", metavar="DIR", required=True, help="the study folder")
     _add_options(report, (option for option in OPTIONS if "report" in option.stages.split()), "report")
+
+    for name, (summary, options) in simulating.COMMANDS.items():
+        simulating.add_out(maker := command(name, summary))
+        _add_options(maker, [*(option for option in OPTIONS if option.name in ("seed", "threads")), *options])
     return parser
 
 

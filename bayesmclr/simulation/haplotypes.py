@@ -65,7 +65,8 @@ def simulate_from_haplotypes(
     >>> from bayesmclr.genotypes import Store
     >>> calls, first = pack(np.array([[1, 2], [1, 0]])), pack(np.array([[1, 1], [0, 0]]))
     >>> listed = Cohort.from_arrays(np.zeros((2, 2)), pd.DataFrame({"IID": ["a", "b"]}))
-    >>> reference = Cohort(listed.samples, listed.variants, Genotypes.from_stores(Store(2, calls, None, first)))
+    >>> phased = Genotypes.from_stores(Store(2, calls, phase=first))
+    >>> reference = Cohort(listed.samples, listed.variants, phased)
     >>> study = simulate_from_haplotypes(reference, trios=5, cases=0, controls=5, effects={"v1": 0.7})
     >>> study.table["frequency"].tolist()
     [0.75, 0.25]
@@ -81,7 +82,7 @@ def simulate_from_haplotypes(
     frequency = _frequencies(source, threads)
     if len(idle := variants["variant_id"][(beta != 0) & ~((frequency > 0) & (frequency < 1))]):
         raise InputError(
-            f"{idle.iloc[0]!r} does not vary in the reference, so it can have no effect. Name another variant."
+            f"{idle.iloc[0]!r} does not vary in the reference, so it can have no effect. Name another."
         )
 
     rng, sizes = np.random.default_rng(seed), np.bincount(home).tolist()
