@@ -96,19 +96,25 @@ class NullModel:
         columns = (basis @ (axes[:, kept] / np.sqrt(variances[kept]))).astype(np.float32)
         return cls(predictor, sample.outcome - fitted, weights, columns)
 
-    def check(self, sample: Sample) -> None:
-        """Refuse covariates that leave nothing to test."""
-        count = self.columns.shape[1] - 1
-        if self.residuals.var() < 1e-6 * sample.outcome.var():
+    @classmethod
+    def checked(cls, sample: Sample) -> "NullModel | None":
+        """The fit, if it leaves anything to test. If not, that is None on X, Y or MT, and else an error."""
+        null = cls.of(sample)
+        count = null.columns.shape[1] - 1
+        perfect = null.residuals.var() < 1e-6 * sample.outcome.var()
+        if not perfect and len(sample) >= PEOPLE_PER_COVARIATE * (count + 1):
+            return null
+        if sample.inheritance != "autosomal":
+            return None
+        if perfect:
             raise InputError(
                 f"Ancestry or the covariates predict the phenotype of all {len(sample):,} people perfectly, "
                 "so no variant can be tested. Remove any covariate that stands for it, such as the source."
             )
-        if len(sample) < PEOPLE_PER_COVARIATE * (count + 1):
-            raise InputError(
-                f"{len(sample):,} people are too few to fit {count:,} covariates and a variant: each needs "
-                f"{PEOPLE_PER_COVARIATE} people or more. Use fewer covariates or axes."
-            )
+        raise InputError(
+            f"{len(sample):,} people are too few to fit {count:,} covariates and a variant: each needs "
+            f"{PEOPLE_PER_COVARIATE} people or more. Use fewer covariates or axes."
+        )
 
     @cached_property
     def _adjustment(self) -> Adjustment:

@@ -13,7 +13,7 @@ from numba import njit
 from scipy.special import expit
 
 from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.assoc.allele_tables import beyond_normal
+from bayesmclr.assoc.allele_tables import Tables, beyond_normal
 from bayesmclr.assoc.covariate_fit import NullModel
 from bayesmclr.assoc.saddlepoint import normal_log_p, two_sided_log_p
 from bayesmclr.assoc.unrelated import Columns, Sample, joined
@@ -60,7 +60,7 @@ _kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"
 @_kernel
 def _exp(x: np.float32) -> np.float32:
     """The 32nd power of a Taylor series: within 3e-4 up to |x| = 8, and unlike ``np.exp`` it vectorises."""
-    one, h = np.float32(1), x * np.float32(1 / 32)
+    one, h = np.float32(1), max(x * np.float32(1 / 32), np.float32(-1.5))
     power = one + h * (one + h * (np.float32(1 / 2) + h * (np.float32(1 / 6) + h * np.float32(1 / 24))))
     for _ in range(5):
         power *= power
@@ -130,7 +130,8 @@ class LogisticTest:
                 log_p[far] = two_sided_log_p(
                     self._terms, values, offsets, np.abs(at.score[far]) / self._overfit
                 )
-        return self._estimate(x, shift, at) | {
+        crude = Tables.of(self._terms, tile, self.sample.ploidy).estimates(float(self.sample.outcome.mean()))
+        return self._estimate(x, shift, at, crude["separated"]) | {
             "effect_allele_frequency": self.sample.frequency(tile),
             "z": z,
             "neg_log_10_p_value": np.abs(log_p) / np.log(10),
@@ -140,20 +141,26 @@ class LogisticTest:
         """Refit the covariates wherever missing calls move them. Returns the change in coefficients."""
         shift, beta = np.zeros((self.null.columns.shape[1], x.shape[1])), np.zeros(x.shape[1])
         at = self._derivatives(x, shift, beta)
-        for _ in range(15):
+        for iteration in range(15):
             if not len(moved := np.flatnonzero(at.gain > 1e-4 * at.weight)):
                 break
             shift[:, moved] += self._damped(at.step[:, moved])
-            at.put(moved, self._derivatives(x.take(moved, axis=1), shift[:, moved], beta[moved], exact=True))
+            at.put(
+                moved, self._derivatives(x.take(moved, axis=1), shift[:, moved], beta[moved], iteration > 0)
+            )
         at.information[~(at.information > LEAST_INFORMATION) | (at.gain > 1e-4 * at.weight)] = np.nan
         return shift, at
 
-    def _estimate(self, x: Floats, start: Floats, at: _Derivatives) -> Columns:
-        """Maximum likelihood, or Firth's penalised estimate where the maximum is at infinity."""
+    def _estimate(self, x: Floats, start: Floats, at: _Derivatives, separated: Bools) -> Columns:
+        """Maximum likelihood, or Firth's penalised estimate where the maximum is at infinity.
+
+        Most such variants are known beforehand to be `separated`, from their table of alleles.
+        """
         estimate, error = at.score / at.information, at.information**-0.5
-        beta, shift, firth = np.zeros_like(estimate), start.copy(), np.zeros(len(estimate), bool)
-        active = np.flatnonzero(np.abs(estimate) >= self.one_step_up_to)
-        step = estimate.copy()
+        beta, shift, firth = np.zeros_like(estimate), start.copy(), separated & np.isfinite(estimate)
+        active = np.flatnonzero(firth | (np.abs(estimate) >= self.one_step_up_to))
+        step = np.where(firth, (at.score + at.skew / (2 * at.information)) / (1.5 * at.information), estimate)
+        fallback = np.clip(step, -4, 4), error.copy()
         for iteration in range(60):
             if not len(active):
                 break
@@ -170,7 +177,9 @@ class LogisticTest:
             # Firth's penalty adds between none and one times the information to the curvature.
             step = (at.score + firth * at.skew / (2 * information)) / (information * (1 + firth / 2))
             estimate[active], error[active] = (beta + step)[active], information[active] ** -0.5
-            active = active[(np.abs(step[active]) > 2e-3) | (at.gain[active] > 1e-2)]
+            active = active[~((np.abs(step[active]) < 2e-3) & (at.gain[active] < 1e-2))]
+        # Where the covariates share in the separation, even the penalised fit can have no maximum.
+        estimate[active], error[active], firth[active] = fallback[0][active], fallback[1][active], True
         return {"beta": estimate, "standard_error": error, "separated": firth}
 
     def _damped(self, step: Floats) -> Floats:
@@ -191,14 +200,17 @@ class LogisticTest:
             products += columns[rows].T @ used
         score, information, skew, weight = sums
         gradient, cross = products
-        felt: Bools = (np.vecdot(cross.T, cross.T) > 5e-3 * information) | (
+        felt: Bools = (np.vecdot(cross.T, cross.T) > 0.02 * information) | (
             abs(weight / self._weight - 1) > 0.1
         )
         solved = products.copy()
         if len(hard := np.flatnonzero(exact | felt)):
             predictor = x[:, hard] * beta[hard] + columns @ shift[:, hard]
             risk = expit(predictor + self.null.predictor[:, None].astype(np.float32))
-            self.null.solve(solved, hard, np.fmax(risk * (1 - risk), 0))
+            variance = np.fmax(risk * (1 - risk), 0)
+            self.null.solve(solved, hard, variance)
+            left = x[:, hard] - columns @ solved[1][:, hard].astype(np.float32)
+            skew[hard] = np.nansum(variance * (1 - 2 * risk) * left * left * left, axis=0)
         step, slope = solved
         return _Derivatives(
             score - (cross * step).sum(axis=0),

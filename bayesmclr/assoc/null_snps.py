@@ -11,8 +11,7 @@ import pandas as pd
 from bayesmclr.ancestry.standardised import Standardised
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.assoc.admixture import ancestry_snps
-from bayesmclr.assoc.covariate_fit import Fit
-from bayesmclr.assoc.regression import checked_null
+from bayesmclr.assoc.covariate_fit import Fit, NullModel
 from bayesmclr.assoc.unrelated import Sample
 from bayesmclr.errors import InputError
 from bayesmclr.kinship.subjects import orthonormal_design
@@ -51,7 +50,7 @@ class NullSnps:
         """
         if not (isinstance(count, int) and 1 <= count <= MOST_NULL_SNPS):
             raise InputError(f"null_snps must be a whole number from 1 to {MOST_NULL_SNPS}, not {count!r}.")
-        checked_null(sample)
+        NullModel.checked(sample)
         cohort = sample.cohort
         candidates = ancestry_snps(cohort, ancestry)
         smaller = min(sample.outcome.sum(), (1 - sample.outcome).sum()) if sample.binary else len(sample) / 2
@@ -103,11 +102,22 @@ class NullSnps:
             kept, covariance = kept[others], covariance[np.ix_(others, others)]
         return np.isin(np.arange(len(allowed)), kept)
 
-    def ridge_score(self, allowed: Bools) -> Floats:
-        """Each person's linear predictor from the `allowed` SNPs, with coefficients shrunk by `penalty`."""
+    def shrunk(self, allowed: Bools) -> Floats:
+        """Covariates from the `allowed` SNPs: their ridge predictor, and the directions that they share.
+
+        The predictor is overfitted in most directions, so refitting it as a whole would overshoot in the
+        few where the SNPs vary together beyond chance. Those are ancestry, and get their own coefficients.
+        """
         information, gradient = self._quadratic
         penalised = information[np.ix_(allowed, allowed)] + self.penalty * np.eye(allowed.sum())
-        return self.values[:, allowed] @ np.linalg.solve(penalised, gradient[allowed])
+        variances, directions = np.linalg.eigh(self._covariance[np.ix_(allowed, allowed)])
+        shared = variances > (1 + np.sqrt(allowed.sum() / len(self.sample))) ** 2
+        loadings = np.column_stack([np.linalg.solve(penalised, gradient[allowed]), directions[:, shared]])
+        return self.values[:, allowed] @ loadings
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        return self.values.T @ self.values / len(self.values)
 
     @cached_property
     def penalty(self) -> float:

@@ -13,7 +13,7 @@ from bayesmclr.assoc.covariate_fit import NullModel
 from bayesmclr.assoc.linear_regression import LinearTest
 from bayesmclr.assoc.logistic_regression import LogisticTest
 from bayesmclr.assoc.mclr import ONE_STEP_UP_TO
-from bayesmclr.assoc.regression import checked_null, regression
+from bayesmclr.assoc.regression import regression
 from bayesmclr.assoc.saddlepoint import normal_log_p
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.unrelated import Columns, Sample, Test, map_for, require_mapped, run_tests, scan_of
@@ -57,13 +57,16 @@ def adjust_for_axes(
     return scan_of(cohort, method, columns, sample.notes, {"axes adjusted for": ancestry.dims})
 
 
-def _linear_form(guarded: bool, sample: Sample) -> Test:
-    logistic = LogisticTest(sample, checked_null(sample), guarded, ONE_STEP_UP_TO)
+def _linear_form(guarded: bool, sample: Sample) -> Test | None:
+    if (null := NullModel.checked(sample)) is None:
+        return None
+    logistic = LogisticTest(sample, null, guarded, ONE_STEP_UP_TO)
     as_trait = replace(sample, binary=False)
     linear = LinearTest(as_trait, NullModel.of(as_trait), guarded=False)
 
     def test(variants: Ints) -> Columns:
-        columns = logistic(variants) | {"z": (z := linear(variants)["z"])}
+        columns = logistic(variants)
+        columns["z"] = z = np.where(np.isnan(columns["z"]), np.nan, linear(variants)["z"])
         return columns if guarded else columns | {"neg_log_10_p_value": np.abs(normal_log_p(z)) / np.log(10)}
 
     return test

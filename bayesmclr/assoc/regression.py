@@ -1,4 +1,4 @@
-"""Choosing and running the regression that suits a sample's phenotype."""
+"""Choosing the regression that suits a sample's phenotype."""
 
 from collections.abc import Callable
 
@@ -8,19 +8,11 @@ from bayesmclr.assoc.logistic_regression import LogisticTest
 from bayesmclr.assoc.unrelated import Sample, Test
 
 
-def checked_null(sample: Sample) -> NullModel:
-    """Fit the covariates. A failure is an error on the autosomes; elsewhere it leaves variants untested."""
-    null = NullModel.of(sample)
-    if not sample.haploid.any():
-        null.check(sample)
-    return null
-
-
-def regression(p_values: str) -> Callable[[Sample], Test]:
+def regression(p_values: str) -> Callable[[Sample], Test | None]:
     """For `run_tests`: logistic regression for affection status, and linear for a trait."""
 
-    def test_for(sample: Sample) -> Test:
-        kind = LogisticTest if sample.binary else LinearTest
-        return kind(sample, checked_null(sample), p_values == "saddlepoint")
+    def test_for(sample: Sample) -> Test | None:
+        kind, null = LogisticTest if sample.binary else LinearTest, NullModel.checked(sample)
+        return None if null is None else kind(sample, null, p_values == "saddlepoint")
 
     return test_for

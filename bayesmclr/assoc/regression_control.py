@@ -35,7 +35,7 @@ def regression_control(
     """Regress the phenotype on each variant and on null SNPs from the other chromosomes.
 
     ``stepwise`` uses those that survive backward elimination. ``shrinkage`` fits them all under a ridge
-    penalty, and uses the resulting predictor as one covariate.
+    penalty, and uses the resulting predictor: see `NullSnps.shrunk`.
 
     Examples
     --------
@@ -49,7 +49,7 @@ def regression_control(
     snps = NullSnps.choose(sample, ancestry, null_snps, threads)
 
     def covariates(allowed: Bools) -> Floats:
-        return snps.values[:, snps.stepwise(allowed)] if method == "stepwise" else snps.ridge_score(allowed)
+        return snps.values[:, snps.stepwise(allowed)] if method == "stepwise" else snps.shrunk(allowed)
 
     parts = ((sample.adjusted_for(covariates(allowed)), variants) for variants, allowed in snps.segments())
     columns, remarks = absorb_remainder(sample, run_tests(parts, regression(p_values), threads), p_values)

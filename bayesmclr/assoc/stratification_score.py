@@ -55,7 +55,7 @@ def stratification_score(
     snps = NullSnps.choose(sample, ancestry, null_snps, threads)
 
     def score(allowed: Bools) -> Floats:
-        return NullModel.of(sample.adjusted_for(snps.ridge_score(allowed))).predictor
+        return NullModel.of(sample.adjusted_for(snps.shrunk(allowed))).predictor
 
     def quantile(scores: Floats) -> Ints:
         return np.searchsorted(np.quantile(scores, np.arange(1, score_strata) / score_strata), scores)

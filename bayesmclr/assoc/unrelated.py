@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,6 +46,8 @@ class Sample:
         Their coordinates on the eigenmap, if the method uses one.
     stratum
         Numbers from 0: their clusters on that map, or their given strata.
+    inheritance
+        The kind of chromosome that they are to be tested on.
     """
 
     cohort: Cohort
@@ -54,7 +57,7 @@ class Sample:
     covariates: Floats
     axes: Floats
     stratum: Ints
-    haploid: Bools
+    inheritance: Inheritance = "autosomal"
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -104,9 +107,7 @@ class Sample:
             chosen &= ~lacking
         order = person_index(samples).argsort()
         people = order[chosen[order]]
-        everyone = cls(
-            cohort, np.arange(len(samples)), outcome, binary, covariates, axes, stratum, chosen & False
-        )
+        everyone = cls(cohort, np.arange(len(samples)), outcome, binary, covariates, axes, stratum)
         sample = replace(everyone.take(people), notes=tuple(notes))
         if not sample.varies:
             found = "no variation in the trait"
@@ -133,23 +134,34 @@ class Sample:
 
     def take(self, rows: Ints | Bools) -> "Sample":
         """Some of the people."""
-        arrays = ("people", "outcome", "covariates", "axes", "stratum", "haploid")
+        arrays = ("people", "outcome", "covariates", "axes", "stratum")
         return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
 
-    def adjusted_for(self, columns: Floats) -> "Sample":
+    def adjusted_for(self, columns: Array) -> "Sample":
         """The same people with more covariates."""
         return replace(self, covariates=np.column_stack([self.covariates, columns]))
 
     def carriers(self, inheritance: Inheritance) -> "Sample":
         """Those who have such a chromosome. On X, sex is a covariate and splits every stratum."""
-        if inheritance == "autosomal":
-            return self
-        sex = self.cohort.samples["sex"].to_numpy()[self.people]
+        sample, male = replace(self, inheritance=inheritance), self.sex == MALE
         if inheritance == "X":
-            by_sex = replace(self, haploid=sex == MALE, stratum=2 * self.stratum + (sex == MALE))
-            return by_sex.adjusted_for(sex == MALE).take(np.isin(sex, [MALE, FEMALE]))
-        haploid = replace(self, haploid=np.ones(len(self), bool))
-        return haploid.take(sex == MALE) if inheritance == "Y" else haploid
+            by_sex = replace(sample, stratum=2 * self.stratum + male).adjusted_for(male)
+            return by_sex.take(male | (self.sex == FEMALE))
+        return sample.take(male) if inheritance == "Y" else sample
+
+    @property
+    def sex(self) -> Ints:
+        """Each person's sex."""
+        return self.cohort.samples["sex"].to_numpy()[self.people]
+
+    @cached_property
+    def haploid(self) -> Bools:
+        """Who has one copy of the chromosome."""
+        return (
+            self.sex == MALE
+            if self.inheritance == "X"
+            else np.full(len(self), self.inheritance != "autosomal")
+        )
 
     @property
     def ploidy(self) -> Ints:
@@ -201,7 +213,9 @@ def require_mapped(ancestry: "Eigenmap") -> "Eigenmap":
 
 
 def run_tests(
-    parts: Iterable[tuple[Sample, Ints | None]], test_for: Callable[[Sample], Test], threads: int | None
+    parts: Iterable[tuple[Sample, Ints | None]],
+    test_for: Callable[[Sample], Test | None],
+    threads: int | None,
 ) -> Columns:
     """Test each part's variants (None for all) in its sample. Variants that cannot be tested get NaN."""
     columns: Columns = {}
@@ -212,8 +226,8 @@ def run_tests(
         for inheritance, rows in by_inheritance(
             sample.cohort, np.arange(count) if variants is None else variants
         ):
-            if (carriers := sample.carriers(inheritance)).varies:
-                fill(columns, test_for(carriers), split(rows, 16 * carriers.lanes), threads)
+            if (carriers := sample.carriers(inheritance)).varies and (test := test_for(carriers)):
+                fill(columns, test, split(rows, 16 * carriers.lanes), threads)
     return columns
 
 

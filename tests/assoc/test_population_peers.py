@@ -121,7 +121,7 @@ def test_principal_components_and_tracy_widom_equal_smartpcas(eigensoft):
 
 @pytest.mark.peer("smartpca", "smarteigenstrat")
 def test_the_linear_form_equals_eigenstrats(eigensoft):
-    cohort, ours, folder, files, _ = eigensoft
+    cohort, _, folder, files, _ = eigensoft
     vectors = np.loadtxt(folder / "evec", usecols=(1, 2, 3))
     np.savetxt(folder / "axes", vectors, header="3\n1\n1\n1", comments="")
     (folder / "test").write_text(files + "pcaname: axes\noutputname: chisq\nnumpc: 3\nfamilynames: NO\n")

@@ -86,6 +86,23 @@ def test_separated_variants_get_finite_flagged_estimates():
     assert_allclose(adjusted["beta"][2:5], [oracle.firth(x, status, axes) for x in genotypes[2:5]], atol=0.05)
 
 
+def test_separation_within_one_population_has_a_finite_estimate():
+    population = np.repeat([0.0, 1.0], 80)[:, None]
+    status = np.r_[np.arange(80) % 2, np.arange(80) < 70].astype(float)
+    genotypes = np.isin(np.arange(160), range(80, 100))[None].astype(float)
+    cohort = cohort_of(genotypes, status=status)
+    table = bm.screen(cohort, method="pc", ancestry=given_map(cohort, population)).table
+    assert table["beta"][0] == pytest.approx(oracle.firth(genotypes[0], status, population), abs=0.1)
+
+
+def test_x_is_left_untested_when_sex_is_the_status():
+    genotypes, status, axes = confounded(variants=4)
+    cohort = cohort_of(genotypes, ["1", "1", "X", "Y"], status=status, sex=2 - status)
+    for method in ("armitage", "pc", "eigenstrat"):
+        scan = bm.screen(cohort, method=method, ancestry=given_map(cohort, axes))
+        assert scan.table["z"].notna().tolist() == [True, True, False, False]
+
+
 def test_a_covariate_level_with_controls_only_is_as_if_absent():
     genotypes, status, axes = confounded()
     cohort = cohort_of(genotypes, status=status)

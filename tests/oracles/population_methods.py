@@ -98,7 +98,7 @@ def exact_trend_p(x, y):
 
 
 def combined_beta(fathers, mothers, children, cases, controls):
-    """Maximise the likelihood of trios, cases and controls from one population in Hardy-Weinberg proportions."""
+    """Maximise the likelihood of trios, cases and controls from one randomly mating population."""
 
     def loss(parameters):
         p, risk = expit(parameters[0]), np.exp(parameters[1])

@@ -1,10 +1,11 @@
-"""Size of the population-based methods where their approximations are strained. Run with ``-s`` for figures."""
+"""Size of the population-based methods under strain. Run with ``-s`` for figures."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import chdtri
 
 import bayesmclr as bm
 from tests.oracles.population_methods import given_map, p_values, with_trait
@@ -21,22 +22,20 @@ ADJUSTING = [
 CONTROLLING = ["gc", "gc-mean", "gc-trimmed"]
 
 
-def size(scan, level):
-    """The share of tested variants below `level`, over `level`, and four Monte Carlo errors of that."""
-    p = p_values(scan)[scan.table["z"].notna()]
-    return np.mean(p < level) / level, 4 / np.sqrt(level * len(p))
-
-
 def judge(label, cohort, methods, level, least, **options):
+    """Bound the share of variants with p below `level`, in units of it, within four Monte Carlo errors."""
     for method in methods:
-        scan, plain = (
-            bm.screen(cohort, method=method, p_values=p, **options) for p in ("saddlepoint", "normal")
+        scan = bm.screen(cohort, method=method, **options)
+        z = scan.table["z"].dropna()
+        ratio, plain = (
+            np.mean(p_values(scan)[z.index] < level) / level,
+            np.mean(z**2 > chdtri(1, level)) / level,
         )
-        ratio, margin = size(scan, level)
         print(
-            f"{label:<12} {method:<21} lambda {scan.inflation:6.3f}  size at {level:g}: {ratio:5.2f} times "
-            f"nominal (plain {size(plain, level)[0]:6.2f})"
+            f"{label:<12} {method:<21} lambda {scan.inflation:5.2f}  size at {level:g}: {ratio:4.2f} times "
+            f"nominal (from z alone {plain:4.2f})"
         )
+        margin = 4 / np.sqrt(level * len(z))
         assert least - margin < ratio < 1 + margin
 
 
@@ -50,7 +49,7 @@ def test_size_under_structure(structure):
 
 
 def test_size_with_few_cases_and_rare_variants():
-    design = {"variants": 100_000, "fst": 0, "frequencies": (0.002, 0.02)}
+    design = {"variants": 60_000, "fst": 0, "frequencies": (0.002, 0.02)}
     study = bm.simulate(trios=0, cases=40, controls=1960, **design)
     axes = study.ancestry[:, :2] + np.random.default_rng(0).normal(0, 0.1, (2000, 2))
     ancestry = given_map(study.cohort, axes, cluster=study.ancestry.argmax(axis=1))
@@ -64,7 +63,7 @@ def test_size_with_few_cases_and_rare_variants():
         0.4,
         ancestry=ancestry,
     )
-    judge("rare", bm.simulate(trios=30, cases=10, controls=1960, **design).cohort, ["combined"], 1e-3, 0.4)
+    judge("rare", bm.simulate(trios=30, cases=10, controls=1960, **design).cohort, ["combined"], 1e-3, 0.6)
 
 
 def test_size_with_a_skewed_trait_and_rare_variants():
