@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayesmclr.plots.finemap import LD_BANDS
 from bayesmclr.plots.screen import LOG_P
-from bayesmclr.plots.style import BLUE, GREEN, GREY, INK, ORANGE, SKY, VERMILION, prepared
+from bayesmclr.plots.style import BLUE, GREY, INK, prepared
 
-LD_BANDS = {0.8: VERMILION, 0.6: ORANGE, 0.4: GREEN, 0.2: SKY, 0.0: "#8795A5"}
 GENE_ROWS = 4
 
 

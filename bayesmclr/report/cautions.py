@@ -29,6 +29,7 @@ def cautions_section(study: Results, loci: Sequence[Locus], *, linked: bool) -> 
         *_batch_check(study),
         *_ancestry(study),
         *_unsound_fits(study),
+        *_unsettled_searches(study),
         *_flagged(loci),
         *_lost_people(study),
         *_lost_variants(study),
@@ -108,6 +109,16 @@ def _unsound_fits(study: Results) -> Iterator[Text]:
             "checks, so no interval is given. Fit them again with more draws."
         )
         yield Text(text, "Some posteriors are unsound.", "posteriors")
+
+
+def _unsettled_searches(study: Results) -> Iterator[Text]:
+    for number, fine_map in enumerate(study.fine_maps, start=1):
+        if len(fine_map.loci) and (failed := int((~fine_map.loci["converged"]).sum())):
+            text = (
+                f"In {counted(failed, 'locus', 'loci')} independent searches disagreed, so the inclusion "
+                "probabilities and credible sets there are unreliable."
+            )
+            yield Text(text, "Fine-mapping did not converge.", f"fine-mapping-{number}")
 
 
 def _flagged(loci: Sequence[Locus]) -> Iterator[Text]:

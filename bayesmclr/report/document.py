@@ -14,6 +14,7 @@ from bayesmclr.report import sections
 from bayesmclr.report.blocks import Section
 from bayesmclr.report.cautions import cautions_section
 from bayesmclr.report.findings import findings_section, overview
+from bayesmclr.report.fine_mapping import fine_mapping_section
 from bayesmclr.report.genes import Genes
 from bayesmclr.report.loci import Locus, find_loci, known_variants, loci_section
 from bayesmclr.report.locus_pages import locus_pages
@@ -55,7 +56,7 @@ def report(
     >>> cohort = bm.simulate(trios=300, cases=0, controls=0, variants=100, effects=[1.0]).cohort
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     page = report(f"{folder}/report.html", cohort, bm.screen(cohort)).read_text(encoding="utf-8")
-    >>> "1 locus reaches genome-wide significance" in page
+    >>> "One locus reaches genome-wide significance" in page
     True
     """
     study = Results.of(results, provenance)
@@ -99,6 +100,8 @@ def _body(study: Results, loci: Sequence[Locus]) -> Iterator[Section]:
         yield loci_section(study, loci)
     if study.posterior is not None:
         yield sections.posterior_section(study.posterior, {locus.variant_id: locus.anchor for locus in loci})
+    for number, fine_map in enumerate(study.fine_maps, start=1):
+        yield fine_mapping_section(fine_map, loci, f"fine-mapping-{number}")
     if study.comparison is not None:
         yield sections.comparison_section(study.comparison)
     others = [

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayesmclr.assoc.loci import REACH
 from bayesmclr.assoc.scan import GENOME_WIDE, Scan, hit_threshold
+from bayesmclr.finemapping import FineMap
 from bayesmclr.report.blocks import Section, Text
 from bayesmclr.report.loci import Locus
 from bayesmclr.report.results import Results
@@ -39,36 +41,59 @@ def findings_section(study: Results, loci: Sequence[Locus]) -> Section:
                 "This does not rule out effects too small or too rare for a study of this size."
             )
         )
+    for rank, fine_map in enumerate(study.fine_maps, start=1):
+        blocks.append(Text(_sets_found(fine_map), "Fine-mapping", f"fine-mapping-{rank}"))
     return Section("findings", "Findings", blocks)
 
 
+def _sets_found(fine_map: FineMap) -> str:
+    loci, sets = fine_map.loci, fine_map.sets
+    where = f"of {loci['region'].iloc[0]}" if len(loci) == 1 else f"of {counted(len(loci), 'locus', 'loci')}"
+    if sets.empty:
+        return f"{where} found no credible set."
+    leads = [
+        f"{lead} alone" if size == 1 else f"{lead} with {counted(size - 1, 'other variant')}"
+        for lead, size in sets[["lead", "size"]].head(MOST_TOLD).to_numpy()
+    ]
+    leads += [f"{len(sets) - MOST_TOLD:,} more"] * (len(sets) > MOST_TOLD)
+    return f"{where} found {counted(len(sets), 'credible set')}: {listed(leads)}."
+
+
 def _verdict(scan: Scan) -> str:
-    threshold = hit_threshold(len(scan.table))
-    limit = below(threshold)
-    significant = int((scan.loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)).sum())
-    if scan.loci.empty:
-        return f"No variant is associated at {limit}."
+    threshold, loci = hit_threshold(len(scan.table)), scan.loci
+    if not scan.table["z"].count():
+        return "No variant could be tested."
+    if loci.empty:
+        return f"No variant is associated at {below(threshold)}."
+    significant = int((loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)).sum())
     verdict = f"{_loci(significant, 'reaches', 'reach')} genome-wide significance ({below(GENOME_WIDE)})."
-    if lesser := len(scan.loci) - significant:
-        further = "further " * bool(significant)
-        chance = threshold * scan.table["z"].count()
+    if lesser := len(loci) - significant:
+        subject, chance = (
+            _loci(lesser, "is", "are", "further " * bool(significant)),
+            threshold * scan.table["z"].count(),
+        )
         if threshold > hit_threshold(10**9):
-            verdict += (
-                f" {_loci(lesser, 'is', 'are', further)} significant after Bonferroni's correction for "
-                f"{len(scan.table):,} variants ({limit})."
+            corrected = (
+                f"{subject} significant after Bonferroni's correction for {len(scan.table):,} variants "
+                f"({below(threshold)})."
             )
+            verdict = f"{verdict} {corrected}" if significant else f"{corrected} {verdict}"
         else:
             verdict += (
-                f" {_loci(lesser, 'is', 'are', further)} suggestive ({limit}), a level that "
+                f" {subject} suggestive ({below(threshold)}), a level that "
                 f"{chance:,.{2 if chance < 1 else 0}f} variants would reach by chance, on average."
             )
-    if flagged := int((scan.loci.get("flag", np.array([], str)) != "").sum()):
-        verdict += f" {flagged:,} of these {'carries' if flagged == 1 else 'carry'} a warning."
+    gaps = loci.sort_values("base_pair_location").groupby("chromosome")["base_pair_location"].diff()
+    if (gaps <= REACH).any():
+        verdict += " Some lie within 1 Mb of each other, and may not be separate signals."
+    if flagged := "flag" in loci and int(loci["flag"].fillna("").ne("").sum()):
+        verdict += f" {counted(flagged, 'lead variant carries', 'lead variants carry')} a warning."
     return verdict
 
 
 def _loci(count: int, singular: str, plural: str, adjective: str = "") -> str:
-    return f"{count or 'No'} {adjective}" + (f"loci {plural}" if count > 1 else f"locus {singular}")
+    subject = {0: "No", 1: "One"}.get(count, f"{count:,}")
+    return f"{subject} {adjective}" + (f"loci {plural}" if count > 1 else f"locus {singular}")
 
 
 def finding(study: Results, locus: Locus, *, placed: bool = True) -> str:
@@ -97,13 +122,13 @@ def _effect(study: Results, locus: Locus) -> str:
         if lower <= 0 <= upper:
             return (
                 f" Its effect is uncertain, and may be none: the posterior relative risk for each copy of "
-                f"{locus.allele} is {risk} ({bounds})."
+                f"allele {locus.allele} is {risk} ({bounds})."
             )
-        return f" Each copy of {locus.allele} carries a relative risk of {risk} ({bounds})."
+        return f" Each copy of allele {locus.allele} carries a relative risk of {risk} ({bounds})."
     failed = " Its posterior could not be sampled soundly." if fit else ""
     if np.isnan(beta) or study.scan is None:
         return failed
-    unit = exposure(study.scan, locus.allele)
+    unit = exposure(study.scan, f"allele {locus.allele}")
     if not study.on_strata:
         bounds = interval(*locus.bounds, number)
         return f"{failed} Beta for {unit} is {number(beta)} (95% confidence interval {bounds})."

@@ -1,6 +1,5 @@
 """The loci that a report is about, and their table."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,8 @@ import pandas as pd
 
 from bayesmclr.assoc.scan import GENOME_WIDE
 from bayesmclr.errors import InputError
+from bayesmclr.finemapping.regions import Region
 from bayesmclr.io.text import first_positions
-from bayesmclr.io.variants import chromosome_name
 from bayesmclr.report.blocks import Cell, Section, Table, Text
 from bayesmclr.report.genes import Genes
 from bayesmclr.report.results import Results
@@ -166,8 +165,8 @@ def neighbours(table: pd.DataFrame, chromosome: str, window: tuple[int, int]) ->
 
 
 def _best_in_region(study: Results, region: str) -> tuple[str, tuple[int, int]]:
-    chromosome, start, end = _parse_region(region)
-    window = start, end
+    stretch = Region.parse(region)
+    chromosome, window = stretch.chromosome, (stretch.start, stretch.end)
     if study.scan is None:
         raise InputError("A region's page needs the screen. Pass it too.")
     strength = neighbours(study.scan.table, chromosome, window)["neg_log_10_p_value"].dropna()
@@ -181,25 +180,16 @@ def _best_in_region(study: Results, region: str) -> tuple[str, tuple[int, int]]:
     return study.scan.table["variant_id"].iloc[strength.idxmax()], window
 
 
-def _parse_region(region: str) -> tuple[str, int, int]:
-    found = re.fullmatch(r"(.+):(\d+\.?\d*)([km]?)b?-(\d+\.?\d*)([km]?)b?", region.replace(",", ""), re.I)
-    if not found:
-        raise InputError(f"{region!r} is not a region. Write it like 6:32.4M-32.9M.")
-    unit = {"": 1, "k": 1e3, "m": 1e6}
-    start, end = (round(float(found[k]) * unit[found[k + 1].lower()]) for k in (2, 4))
-    return chromosome_name(found[1]), start, end
-
-
 def gene_words(name: str, gap: int) -> str:
     """``IL2 (12 kb)``, or the name alone from inside the gene."""
     return f"{name} ({distance(gap)})" if gap else name
 
 
 def posterior_cell(fit: Mapping[str, Any]) -> Cell:
-    """A posterior relative risk with its interval. A failed fit shows no number."""
+    """A posterior relative risk with its interval. A failed fit has no interval, and shows no number."""
     if not fit:
         return Cell("")
-    if not fit["sound"]:
+    if np.isnan(fit["beta_lower"]):
         return Cell("sampling failed")
     return Cell.of(fit["beta_mean"], relative_risk, f"({interval(fit['beta_lower'], fit['beta_upper'])})")
 

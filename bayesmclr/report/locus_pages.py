@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.assoc.mclr import BATCH_LIMIT
+from bayesmclr.finemapping import FineMap
 from bayesmclr.report import evidence
-from bayesmclr.report.blocks import Block, Cell, Columns, Estimate, Facts, Forest, Section, Table, Text
+from bayesmclr.report.blocks import Block, Columns, Estimate, Facts, Forest, Section, Text
 from bayesmclr.report.findings import exposure, finding
+from bayesmclr.report.fine_mapping import covering, locus_blocks
 from bayesmclr.report.genes import Genes
 from bayesmclr.report.loci import Locus, gene_words, neighbours
 from bayesmclr.report.pictures import WIDE, picture
 from bayesmclr.report.results import Results
 from bayesmclr.report.wording import allele, number, probability
 
-MOST_IN_SETS = 15
 MOST_LINKED = 5000
 """LD is shown for this many of a window's strongest variants. The rest are drawn as unlinked."""
 
@@ -26,9 +27,10 @@ def locus_pages(study: Results, loci: Sequence[Locus], genes: Genes | None) -> l
     """The pages of those `loci` that have an anchor."""
     loci = [locus for locus in loci if locus.anchor]
     designs = evidence.by_design(study, loci)
-    pages = []
+    pages: list[Section] = []
+    shown_at: dict[tuple[FineMap, int], Locus] = {}
     for locus in loci:
-        sets = _credible_sets(study, locus)
+        mapped = covering(study.fine_maps, locus.variant_id)
         panels = [
             *_posterior(study, locus),
             *_estimates(study, locus, designs.get(locus.variant_id, [])),
@@ -38,9 +40,18 @@ def locus_pages(study: Results, loci: Sequence[Locus], genes: Genes | None) -> l
         blocks = [
             Text(finding(study, locus, placed=False), locus.variant_id),
             Columns(panels),
-            *_regional(study, locus, genes, sets),
-            *_set_table(sets),
+            *_regional(study, locus, genes, mapped[0] if mapped else None),
         ]
+        if mapped and (first := shown_at.setdefault(mapped, locus)) is not locus:
+            blocks.append(
+                Text(
+                    f"of this region are on the page of {first.variant_id}.",
+                    "The credible sets",
+                    first.anchor,
+                )
+            )
+        elif mapped:
+            blocks += locus_blocks(*mapped)
         pages.append(Section(locus.anchor, locus.variant_id, blocks, locus.place))
     return pages
 
@@ -65,7 +76,7 @@ def _estimates(study: Results, locus: Locus, designs: list[Estimate]) -> list[Bl
     beta = locus.value("beta")
     repeats = any(one.label == "Combined" and abs(one.beta - beta) < 0.005 for one in designs)
     if study.scan is not None and np.isfinite(beta) and not repeats:
-        detail = f"{study.scan.method}, {exposure(study.scan, locus.allele)}"
+        detail = f"{study.scan.method}, {exposure(study.scan, 'the allele')}"
         estimates.append(Estimate("Screen", beta, *locus.bounds, detail))
     if not study.on_strata:
         return [Forest("Beta", estimates, caption, number)] if estimates else []
@@ -113,8 +124,8 @@ def _checks(study: Results, locus: Locus) -> dict[str, str]:
         facts["nearest genes"] = ", ".join(gene_words(*gene) for gene in locus.genes)
     if np.isfinite(value("transmitted")):
         facts["transmissions"] = (
-            f"heterozygous parents passed on {locus.allele} {value('transmitted'):,.0f} times, and the other "
-            f"allele {value('untransmitted'):,.0f} times"
+            f"{value('transmitted'):,.0f} transmitted, {value('untransmitted'):,.0f} untransmitted "
+            "(effect alleles of heterozygous parents)"
         )
     if np.isfinite(batch := value("batch_z")):
         passed = (
@@ -135,40 +146,12 @@ def _checks(study: Results, locus: Locus) -> dict[str, str]:
             f"{'sound' if locus.fit['sound'] else 'FAILED'}: R-hat {value('r_hat'):.3f}, "
             f"{value('ess_bulk'):,.0f} effective draws{diverged}"
         )
-    else:
+    elif study.on_strata:
         facts["posterior"] = "not fitted; name this variant to the posterior command"
     return facts
 
 
-def _credible_sets(study: Results, locus: Locus) -> pd.DataFrame | None:
-    """The members of credible sets, from the first fine-mapping that covers the lead."""
-    for result in study.fine_maps:
-        if (result.table["variant_id"] == locus.variant_id).any():
-            members = result.table.dropna(subset="credible_set")
-            return members.sort_values(["credible_set", "pip"], ascending=[True, False])
-    return None
-
-
-def _set_table(sets: pd.DataFrame | None) -> list[Block]:
-    if sets is None:
-        return []
-    if sets.empty:
-        return [Text("Fine-mapping found no credible set here.")]
-    rows = []
-    for label, members in sets.groupby("credible_set"):
-        named = [f"{name} ({probability(pip)})" for name, pip in members[["variant_id", "pip"]].to_numpy()]
-        more = f", and {len(named) - MOST_IN_SETS:,} more" * (len(named) > MOST_IN_SETS)
-        rows.append(
-            {
-                "Credible set": Cell(str(label).removesuffix(".0")),
-                "Size": Cell.of(len(named), ","),
-                "Variants, with their inclusion probabilities": Cell(", ".join(named[:MOST_IN_SETS]) + more),
-            }
-        )
-    return [Table.of(rows, "Each set should hold one causal variant, with a probability of 95% or more.")]
-
-
-def _regional(study: Results, locus: Locus, genes: Genes | None, sets: pd.DataFrame | None) -> list[Block]:
+def _regional(study: Results, locus: Locus, genes: Genes | None, fine_map: FineMap | None) -> list[Block]:
     if study.scan is None or locus.place in ("", "unplaced"):
         return []
     from bayesmclr.plots.locus import locus_plot
@@ -184,10 +167,10 @@ def _regional(study: Results, locus: Locus, genes: Genes | None, sets: pd.DataFr
         r2 = pd.Series(evidence.linkage(cohort, lead[0], strongest), strongest)
         near["r2"] = r2.reindex(near.index, fill_value=0)
         caption += " Colours give LD with it in this study."
-    if sets is not None:
-        near["credible"] = near["variant_id"].isin(sets["variant_id"])
+    if fine_map is not None:
+        near["credible"] = near["variant_id"].isin(fine_map.table.dropna(subset="credible_set")["variant_id"])
     at = near["base_pair_location"]
-    if genes is None and len(near) > 20:
+    if len(near) > 20:
         window = (at.min(), at.max())
     track = None if genes is None else genes.within(chromosome, *window)
     caption += " Genes are drawn as far as there is room." * (track is not None and len(track) > 0)

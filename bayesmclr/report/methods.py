@@ -46,6 +46,7 @@ def methods_section(study: Results) -> Section:
         writer.matching,
         writer.screen,
         writer.posterior,
+        writer.fine_mapping,
         writer.software,
     )
     blocks: list[Block] = [Text(" ".join(sentence for part in parts for sentence in part()))]
@@ -54,14 +55,22 @@ def methods_section(study: Results) -> Section:
     stages = {
         f"{stage} ({record['seconds']:,.1f} s)" if "seconds" in record else stage: settings
         for stage, record in study.provenance.get("stages", {}).items()
-        if (settings := _settings(record.get("options", {})))
+        if (settings := _settings(_applied(study, stage)))
     }
     if stages:
         blocks += [
-            Text("Options that were unset or off are left out.", "Settings."),
+            Text("Options that were unset, or set to none, are left out.", "Settings."),
             Facts({}, [f"{k}: {v}" for k, v in stages.items()]),
         ]
     return Section("methods", "Methods", blocks)
+
+
+def _applied(study: Results, stage: str) -> Mapping[str, Any]:
+    """A stage's options, less those of the screen that belong to other methods."""
+    options, method = study.options(stage), study.method
+    if stage != "screen" or method is None:
+        return options
+    return {name: value for name, value in options.items() if name in ("method", *method.options)}
 
 
 def _settings(options: Mapping[str, Any]) -> str:
@@ -134,7 +143,7 @@ class _Writer:
         outcome = f"{len(strata.shapes()):,} strata"
         if "source" in options or not isinstance(strata, Matching):
             return [f"People were compared within {outcome} that were given."]
-        if strata.solver is None:
+        if strata.solver is None or not (strata.distance == "ibs" or "EV1" in strata.places):
             return [f"Affected people and controls were placed in {outcome}, without matching on a distance."]
         designs = {"pair": f"optimal 1:{options.get('controls_per_case')} matching"}
         how = designs.get(options.get("design", ""), "optimal matching")
@@ -204,6 +213,14 @@ class _Writer:
         return [
             f"Posteriors of the effects of {counted(len(fit.table), 'variant')} came from the {fit.model} "
             f"model, with {sizes['chain']} chains of {sizes['draw']:,} draws. Intervals are equal-tailed."
+        ]
+
+    def fine_mapping(self) -> list[str]:
+        if not (loci := sum(len(fine_map.loci) for fine_map in self.study.fine_maps)):
+            return []
+        return [
+            f"In {counted(loci, 'locus', 'loci')}, credible sets came from a search over causal "
+            "configurations on the conditional likelihood."
         ]
 
     def software(self) -> list[str]:

@@ -16,6 +16,7 @@ from bayesmclr.bayes import Posterior
 from bayesmclr.bayes.workflow import Sensitivity
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
+from bayesmclr.finemapping import FineMap
 from bayesmclr.kinship import Kinship, Relatives
 from bayesmclr.results import Result
 from bayesmclr.strata import Strata
@@ -46,6 +47,7 @@ class Results:
     comparison: Comparison | None = None
     kinship: Kinship | None = None
     relatives: Relatives | None = None
+    fine_maps: tuple[FineMap, ...] = ()
     others: tuple[Result, ...] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
 
@@ -65,8 +67,9 @@ class Results:
             if len(alike) > 1:
                 raise InputError(f"{len(alike)} results are of type {kind.__name__}. Pass one study's only.")
             found[name] = alike[0] if alike else None
-        others = tuple(result for result in results if not isinstance(result, tuple(_SINGLE.values())))
-        study = cls(**found, others=others, provenance=provenance or {})
+        fine_maps = tuple(result for result in results if isinstance(result, FineMap))
+        others = tuple(result for result in results if not isinstance(result, (FineMap, *_SINGLE.values())))
+        study = cls(**found, fine_maps=fine_maps, others=others, provenance=provenance or {})
         study._require_one_study()
         return study
 
@@ -129,8 +132,10 @@ class Results:
             mapped = self.ancestry if self.method.needs == "eigenmap" else None
             samples = samples.iloc[Sample.of(self.cohort, ancestry=mapped).people]
             unused = self.cohort.samples.index.difference(samples.index)
-            people.loc[unused[people.loc[unused, "role"] != "excluded"], "reason"] = "not used by this method"
             people.loc[unused, "role"] = "excluded"
+            unexplained = people.loc[unused, "reason"] == ""
+            unexplained |= people.loc[unused, "trait"].notna()
+            people.loc[unused[unexplained], "reason"] = "not used by this method"
         known = [samples["status"] == 1, samples["status"] == 0, samples["trait"].notna()]
         roles = np.select(known, ["case", "control", "measured"], "excluded")
         people.loc[samples.index, "role"] = roles
@@ -145,8 +150,3 @@ class Results:
         return {
             role: int(counts[role]) for role in ("proband", "case", "control", "measured") if role in counts
         }
-
-    @property
-    def fine_maps(self) -> list[Result]:
-        """The results that give variants inclusion probabilities."""
-        return [result for result in self.others if {"pip", "credible_set"} <= set(result.table)]

@@ -130,13 +130,10 @@ def _along_genome(table: pd.DataFrame, ax: "Axes") -> Spots:
 
 
 def _by_rank(table: pd.DataFrame, ax: "Axes") -> Spots:
-    """The variants that the plot's points stand for."""
-    strength = table["neg_log_10_p_value"].to_numpy()
-    tested = np.flatnonzero(np.isfinite(strength))
-    expected = np.asarray(ax.lines[-1].get_xdata()) if len(tested) else np.empty(0)
-    rank = np.rint(10**-expected * (len(tested) + 1)).astype(int)
-    rows = tested[np.argsort(-strength[tested])[rank - 1]]
-    return expected, strength[rows], table.iloc[rows]
+    """The top 300. Beyond them the points form a line."""
+    best = table["neg_log_10_p_value"].nlargest(300).dropna()
+    expected = -np.log10(np.arange(1, len(best) + 1) / (table["neg_log_10_p_value"].count() + 1))
+    return expected, best.to_numpy(), table.loc[best.index]
 
 
 def posterior_section(posterior: Posterior, anchors: Mapping[str, str]) -> Section:
@@ -169,7 +166,7 @@ def comparison_section(comparison: Comparison) -> Section:
     """Several methods' Q-Q plots and best variants."""
     methods = len(comparison.methods)
     rows = -(-methods // 5)
-    panels = (0.4 + 2.0 * -(-methods // rows), 2.6 * rows)
+    panels = (0.4 + 2.6 * -(-methods // rows), 2.6 * rows)
     grid = (2.6 + 0.55 * methods, 1.6 + 0.25 * len(comparison.top_hits()))
     pictures = [
         picture(comparison.plot, "Each method's Q-Q plot, on one scale.", panels),
@@ -177,11 +174,14 @@ def comparison_section(comparison: Comparison) -> Section:
             comparison.plot_hits, "Every method's -log₁₀ p at the variants that any ranks highest.", grid
         ),
     ]
-    return Section("comparison", "Methods compared", [facts(comparison), *pictures])
+    table = Table.of(
+        [{"Method": Cell(name), "Outcome": Cell(fact)} for name, fact in comparison.summary().items()]
+    )
+    return Section("comparison", "Methods compared", [table, Facts({}, comparison.notes), *pictures])
 
 
 def other_section(result: Result, anchor: str) -> Section:
     """Any other result: its summary, notes and plot."""
     title = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(result).__name__).capitalize()
-    plots = [picture(result.plot, "", (7.0, 4.2))] if hasattr(result, "plot") else []
+    plots = [picture(result.plot, "", (6.0, 3.6))] if hasattr(result, "plot") else []
     return Section(anchor, title, [facts(result), *plots])

@@ -2,25 +2,25 @@ import base64
 import re
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesmclr as bm
-from bayesmclr.assoc import Scan
+from bayesmclr.assoc import Comparison, Scan
+from bayesmclr.finemapping import finemap
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.store import LostMatrix
+from bayesmclr.kinship import find_relatives
 from bayesmclr.report import evidence, wording
 from bayesmclr.report.cautions import cautions_section
 from bayesmclr.report.findings import findings_section
 from bayesmclr.report.loci import find_loci
 from bayesmclr.report.methods import methods_section
 from bayesmclr.report.results import Results
-from bayesmclr.results import Result
 from tests.report.pages import HOSTILE, anchors, drawn_posterior, text_of
 
 
@@ -72,9 +72,7 @@ def test_a_locus_page_stands_alone(study, tmp_path):
     path = bm.report(tmp_path / "r.html", *study.all, variants=[HOSTILE, "snp7"])
     assert anchors(path) == ["locus-1", "locus-2", "methods"]
     row, page = study.scan.table.set_index("variant_id").loc[HOSTILE], text_of(path, "locus-1")
-    assert (
-        f"passed on A {row['transmitted']} times, and the other allele {row['untransmitted']} times" in page
-    )
+    assert f"{row['transmitted']} transmitted, {row['untransmitted']} untransmitted" in page
     assert all(words in page for words in ("Trios only", "Unrelated only", "Combined", "Prior SD 0.2"))
     assert "Batch check passed" in page and "R-hat 1.000" in page
     assert "not fitted" in text_of(path, "locus-2")
@@ -113,22 +111,20 @@ def test_other_priors_agree_with_quadrature():
         assert estimate.detail.endswith(f" {np.log10(mass[-1] / prior.sum() / likelihood[40_000]):.1f}")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Mapped(Result):
-    table: pd.DataFrame
-
-    def summary(self):
-        return {"sets": "1"}
-
-
 def test_a_region_leads_with_its_best_variant_and_shows_credible_sets(study, tmp_path):
-    lead = study.scan.table.set_index("variant_id").loc[study.causal[0]]
-    sets = Mapped(
-        pd.DataFrame({"variant_id": [study.causal[0], "snp1"], "pip": [0.97, 0], "credible_set": [1, None]})
-    )
-    path = bm.report(tmp_path / "r.html", study.scan, sets, region=f"chr{lead['chromosome']}:1k-300M")
-    assert text_of(path, "locus-1").startswith(study.causal[0])
-    assert f"1 1 {study.causal[0]} (0.97)" in text_of(path, "locus-1")
+    region = f"chr{study.scan.table.set_index('variant_id').loc[HOSTILE, 'chromosome']}:1k-300M"
+    sets = finemap(study.cohort, study.strata, region, joint_effects=False)
+    page = text_of(bm.report(tmp_path / "r.html", study.scan, sets, region=region), "locus-1")
+    assert page.startswith(HOSTILE) and f"1 {HOSTILE} (>0.99)" in page
+    assert f"1 credible set: {HOSTILE} alone" in text_of(bm.report(tmp_path / "r.html", sets), "findings")
+    assert "did not converge" in cautions(replace(sets, loci=sets.loci.assign(converged=False)))
+
+
+def test_other_results_get_sections(study, tmp_path):
+    comparison = Comparison.of([study.scan, replace(study.scan, method="tdt")])
+    path = bm.report(tmp_path / "r.html", find_relatives(study.cohort), comparison)
+    assert "3 hits in 3 loci" in text_of(path, "comparison") and "293 pairs" in text_of(path, "result-1")
+    assert "secret" not in text_of(path)
 
 
 def test_a_report_needs_no_genotypes(study, tmp_path):
@@ -239,4 +235,4 @@ def test_crohn_trios_report_their_known_top_variant(data, tmp_path):
     cohort = bm.read(data / "crohn_5q31" / "crohn_5q31")
     path = bm.report(tmp_path / "r.html", cohort, bm.screen(cohort), variants="IGR2063b_1")
     assert "129 trios" in text_of(path)
-    assert sorted(re.findall(r"(\d+) times", text_of(path))) == ["37", "87"]
+    assert "37 transmitted, 87 untransmitted" in text_of(path)

@@ -35,9 +35,10 @@ def parquet(request: Request) -> Plan:
     tables = {name: result.table for name, result in results.items() if result is not None}
     if study.cohort is not None:
         tables = {"samples": study.people, "variants": study.cohort.variant_table} | tables
-    for result in study.others:
-        name = "finemap" if result in study.fine_maps else type(result).__name__.lower()
-        tables[f"{name}{len(tables)}" if name in tables else name] = result.table
+    for result in (*study.fine_maps, *study.others):
+        name = type(result).__name__.lower()
+        alike = sum(taken.startswith(name) for taken in tables)
+        tables[f"{name}{alike + 1 if alike else ''}"] = result.table
     return Plan([Output(f"{name}.parquet", len(t), partial(_write_parquet, t)) for name, t in tables.items()])
 
 

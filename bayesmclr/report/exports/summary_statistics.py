@@ -36,6 +36,8 @@ def gwas_ssf(request: Request) -> Plan:
         rsid=names.where(names.str.fullmatch("rs[0-9]+"), "#NA"), marker_name=names
     )
     columns.insert(0, "chromosome", numbers)
+    # The Catalog's validator takes a zero here for a p-value of zero, and refuses the file.
+    columns["neg_log_10_p_value"] = columns["neg_log_10_p_value"].clip(lower=1e-12)
     if "flag" in table:
         columns["flag"] = table["flag"].fillna("").replace("", "#NA")
     metadata = _metadata(request, scan)
