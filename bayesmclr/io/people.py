@@ -146,7 +146,9 @@ def has_no_family(people: pd.DataFrame) -> Bools:
 def _find_rows(ids: pd.DataFrame, samples: pd.DataFrame) -> Ints:
     iid = samples["IID"]
     if "FID" not in ids:
-        return first_positions(iid, ids["IID"])
+        rows = first_positions(iid, ids["IID"])
+        # A table made from a VCF of PLINK's has its FID_IID names.
+        return rows if (rows >= 0).any() else first_positions(samples["FID"] + "_" + iid, ids["IID"])
     keys = ids["FID"] + "\t" + ids["IID"]
     rows = first_positions(samples["FID"] + "\t" + iid, keys)
     if (rows >= 0).all():

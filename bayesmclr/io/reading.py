@@ -53,7 +53,7 @@ def read(
         genome that is not human. By default the file's header or its positions decide.
     cache
         A folder that keeps converted genotypes for the next time. By default it is a private temporary
-        folder, removed when Python exits. A .bed is read in place.
+        folder, removed when Python exits. A .bed, or a .pgen of hard calls, is read in place.
     threads
         How many files are read at once.
 

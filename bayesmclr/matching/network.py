@@ -102,6 +102,7 @@ class Linker:
             potentials = np.r_[0, -earlier[0], earlier[1]].astype(np.int64)
             for better in nearby_improvements(network, flows, potentials, solve):
                 shortlist.flows = better[: len(shortlist.links)]
+                # Prices settle along chains of links, which are longer in larger studies.
                 if prices := shortlist.prices(patience=max(30, shortlist.people / 400)):
                     return prices
         shortlist.flows = solve(network)[: len(shortlist.links)]

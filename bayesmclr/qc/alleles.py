@@ -187,7 +187,9 @@ def _resolve_strand(
     # A tool that aligns strands by the letters leaves A/T and C/G SNPs as they were.
     if flip.sum() > 1 + 10 * TOLERATED_ERROR * clear.sum():
         shared = False
-    if shared:
-        gap = np.abs(first - second)
-        flip &= gap > np.nanmax(gap[~palindromic], initial=0)
-    return flip[palindromic], (clear | shared)[palindromic], shared
+    if not shared:
+        return flip[palindromic], clear[palindromic], False
+    # The widest gap of all may be a lone flip or a true difference, and a wrong guess is a false discovery.
+    gap = np.abs(first - second)
+    doubtful = flip & (gap > np.nanmax(gap[~palindromic], initial=0))
+    return np.zeros(palindromic.sum(), dtype=bool), ~doubtful[palindromic], True

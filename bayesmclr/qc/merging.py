@@ -83,6 +83,7 @@ def merge(*cohorts: Cohort, min_overlap: float = 0.05, threads: int | None = Non
             other_frequency=partial(_frequencies, other.genotypes, threads),
         )
         _check_overlap(lead, other, alignment, min_overlap)
+        _check_coding(lead, other, threads)
         variants = _completed(variants, other.variants, alignment)
         alignments.append(alignment)
         notes += _account(lead, other, alignment)
@@ -203,6 +204,21 @@ def _check_overlap(lead: Cohort, other: Cohort, alignment: Alignment, min_overla
         "They may be on different genome builds with no IDs in common, or code their alleles differently: "
         "lift one over, or give both rsIDs and A, C, G, T alleles. If they are arrays with little in common, "
         "impute them, or set min_overlap (--min-overlap) to 0."
+    )
+
+
+def _check_coding(lead: Cohort, other: Cohort, threads: int | None) -> None:
+    """``plink --recode 12`` calls each file's own rarer allele 1, so that equal codes say nothing."""
+    for cohort in (lead, other):
+        effect, rest = cohort.variants["effect_allele"], cohort.variants["other_allele"]
+        if len(effect) < 20 or not (effect.isin(["0", "1", "2"]) & rest.isin(["0", "1", "2"])).all():
+            return
+        frequency = _frequencies(cohort.genotypes, threads, np.arange(len(effect)))
+        if (np.where((effect == "1") | (rest == "2"), frequency, 1 - frequency) > 0.55).mean() > 0.02:
+            return
+    raise InputError(
+        f"{_name(lead)} and {_name(other)} code their alleles 1 and 2, and in each 1 is the rarer, as after "
+        "plink --recode 12. It may stand for different bases in the two. Export them with A, C, G and T."
     )
 
 

@@ -30,8 +30,10 @@ def resolve_relatives(
 
     people = len(cohort.samples)
     resolvable = -ndtri(_FALSE_PAIRS / max(people * (people - 1) / 2, 1)) * error
-    cutoff = min(max(max_kinship, resolvable), DUPLICATE) if remove else DUPLICATE
-    if remove and cutoff > max_kinship:
+    # Related trios are no independent evidence, even where everybody is kept.
+    thorough = remove or (cohort.roles["role"] == "proband").sum() > 1
+    cutoff = min(max(max_kinship, resolvable), DUPLICATE) if thorough else DUPLICATE
+    if thorough and cutoff > max_kinship:
         cohort = cohort.with_note(
             f"These variants measure kinship to about {error:.3f}, so only relatives above {cutoff:.3f} "
             f"(not {max_kinship:g}) could be told from chance."
@@ -50,9 +52,9 @@ def resolve_relatives(
     cohort = _name_closest(cohort, pairs, kinship).with_note(
         f"The genotypes show {found} that the pedigree does not." + ("" if remove else " All were kept.")
     )
-    if not remove:
-        return cohort
     labels, same = cohort.samples.index.to_numpy()[pairs], kinship > DUPLICATE
+    if not remove:
+        return _link_trios(cohort, labels, same & (_ranks(cohort)[pairs] <= _TRIO_PARENT).all(axis=1))
     cohort = _drop_duplicates(cohort, labels[same])
     # Removing a case or a control can bring a relative of theirs into the analysis, so look again.
     while (surplus := _surplus_relatives(cohort, labels)).any():

@@ -9,7 +9,7 @@ SIZES = {"small": (1_000, 10_000), "large": (10_000, 50_000)}
 OURS = """
 genotypes = bm.read({path!r}).genotypes
 for block in genotypes.blocks(cells=2**22):
-    genotypes.calls(block)
+    genotypes.{reader}(block)
 """
 BED_READER = """
 import numpy as np
@@ -55,8 +55,10 @@ def run(folder, seed):
             if export:
                 timed_plink2("--bfile", prefix, *export, "--out", prefix)
             path, repeats = f"{prefix}.{ending}", 2 if size == "small" or not export else 1
-            # A .bed is opened in place, so it is decoded here. Reading any other file converts all of it.
-            ours = timed_python(f"bm.read({path!r})" if export else OURS.format(path=path), repeats=repeats)
+            # These two are opened in place, so they are decoded here. Reading any other file converts it all.
+            reader = {"bed": "calls", "pgen": "raw_packed"}.get(ending)
+            code = OURS.format(path=path, reader=reader) if reader else f"bm.read({path!r})"
+            ours = timed_python(code, repeats=repeats)
             theirs = timed([sys.executable, "-c", bare.format(path=path)], repeats=repeats)
             remark = f"{start_up.seconds:.1f} s of ours is importing pandas and numba"
             yield Row(

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bayesmclr import Cohort, InputError, simulate
-from bayesmclr.io import read, read_cohorts, with_phenotypes, write_bed
+from bayesmclr.io import read, read_cohorts, read_coordinates, with_phenotypes, write_bed
 from bayesmclr.parallel import map_blocks
 
 
@@ -155,3 +155,8 @@ def test_ids_that_nearly_match_are_noted(study):
     assert "the IID of 3 more under another FID" in cohort.notes[-1]
     table = pedigree_table(study, "father", "mother").assign(father="absent", mother="0")
     assert "none of the listed parents is genotyped" in with_phenotypes(study, table).notes[-1]
+
+
+def test_a_table_made_from_a_vcf_names_people_fid_iid(study):
+    table = pd.DataFrame({"#IID": study.samples["FID"] + "_" + study.samples["IID"], "PC1": range(19)})
+    assert read_coordinates(table[::-1], study.samples)["EV1"].tolist() == [*range(19)]

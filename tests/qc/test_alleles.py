@@ -95,11 +95,11 @@ def test_palindromes_are_resolved_by_frequency_when_clear():
     assert fates == ["same", "flipped and swapped", "ambiguous strand", "ambiguous strand"]
 
 
-def test_palindromes_are_kept_on_a_shared_strand():
+def test_palindromes_are_never_flipped_on_a_shared_strand():
     assert palindrome_fates([0.1, 0.45, 0.1], [0.1, 0.55, 0.9], flips=0) == [
         "same",
         "same",
-        "flipped and swapped",
+        "ambiguous strand",
     ]
 
 

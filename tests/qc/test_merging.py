@@ -169,3 +169,15 @@ def test_hapmap_and_thousand_genomes_agree_across_builds(data):
     assert len(second) == 564
     # The two platforms differ at a few calls, but a wrong allele would agree better the other way round.
     assert ((one == two).sum(axis=1) > (one == 2 - two).sum(axis=1)).all()
+
+
+def test_alleles_numbered_by_each_file_s_own_frequencies_are_refused(study):
+    control = (study.roles["role"] == "control").to_numpy()
+
+    def merged(effect, other):
+        coded = replace(study, variants=study.variants.assign(effect_allele=effect, other_allele=other))
+        return merge(part(coded, ~control, "trios"), part(coded, control, "controls"))
+
+    with pytest.raises(InputError, match="recode 12"):
+        merged("1", "2")
+    assert len(merged(["1", "2"] * 110, ["2", "1"] * 110).variants) == 220

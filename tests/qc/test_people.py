@@ -159,6 +159,12 @@ def test_trios_outrank_cases_and_cases_outrank_controls(study):
     assert not any(name in note for name in study.people if "_" in name for note in checked.notes)
 
 
+def test_related_trios_are_one_family_where_relatives_are_kept(study):
+    checked = quality_control(tangled(study).cohort(), relatives="keep")
+    families = checked.roles["family"].set_axis(checked.samples["IID"])
+    assert families["one_kid"] == families["remarried_kid"] != families["two_kid"]
+
+
 def test_trios_that_share_a_parent_both_stay_as_one_family(study):
     checked = quality_control(tangled(study).cohort())
     roles = checked.roles.set_axis(checked.samples["IID"]).loc[["one_kid", "remarried_kid", "two_kid"]]
