@@ -56,8 +56,8 @@ def report(
     >>> cohort = bm.simulate(trios=300, cases=0, controls=0, variants=100, effects=[1.0]).cohort
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     page = report(f"{folder}/report.html", cohort, bm.screen(cohort)).read_text(encoding="utf-8")
-    >>> "One locus reaches genome-wide significance" in page
-    True
+    >>> "snp51" in page, "300 trios; 100 variants tested" in page
+    (True, True)
     """
     study = Results.of(results, provenance)
     if Path(path).is_dir():

@@ -85,7 +85,7 @@ def _verdict(scan: Scan) -> str:
             )
     gaps = loci.sort_values("base_pair_location").groupby("chromosome")["base_pair_location"].diff()
     if (gaps <= REACH).any():
-        verdict += " Some lie within 1 Mb of each other, and may not be separate signals."
+        verdict += " Some of the loci lie within 1 Mb of each other, and may not be separate signals."
     if flagged := "flag" in loci and int(loci["flag"].fillna("").ne("").sum()):
         verdict += f" {counted(flagged, 'lead variant carries', 'lead variants carry')} a warning."
     return verdict

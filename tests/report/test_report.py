@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import bayesmclr as bm
 from bayesmclr.assoc import Comparison, Scan
+from bayesmclr.bayes.workflow import Sensitivity
 from bayesmclr.finemapping import finemap
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.store import LostMatrix
@@ -118,6 +119,15 @@ def test_a_region_leads_with_its_best_variant_and_shows_credible_sets(study, tmp
     assert page.startswith(HOSTILE) and f"1 {HOSTILE} (>0.99)" in page
     assert f"1 credible set: {HOSTILE} alone" in text_of(bm.report(tmp_path / "r.html", sets), "findings")
     assert "did not converge" in cautions(replace(sets, loci=sets.loci.assign(converged=False)))
+
+
+def test_a_page_shows_refitted_priors_and_each_groups_effect(study, tmp_path):
+    table = study.posterior.table
+    refits = Sensitivity(table.assign(factor=2.0, shift=0.1, beta_mean=np.log(7)))
+    group = {f"beta_in_my_trios_{part}": np.log(5) for part in ("mean", "lower", "upper")}
+    posterior = replace(study.posterior, table=table.assign(**group))
+    page = text_of(bm.report(tmp_path / "r.html", posterior, refits, variants=HOSTILE))
+    assert "Scales times 2 7.00" in page and "Posterior in my_trios 5.00" in page
 
 
 def test_other_results_get_sections(study, tmp_path):

@@ -44,7 +44,14 @@ def gwas_ssf(request: Request) -> Plan:
     if metadata["genome_assembly"] == "NR":
         notes.append("The genome build is not known, so the metadata say NR. Give it with the build option.")
     return Plan(
-        [Output("gwas-ssf.tsv", len(table), partial(_write_ssf, columns, metadata), ["", "-meta.yaml"])],
+        [
+            Output(
+                "gwas-ssf.tsv",
+                len(table),
+                partial(_write_ssf, columns, metadata, request.threads),
+                ["", "-meta.yaml"],
+            )
+        ],
         notes,
     )
 
@@ -65,7 +72,11 @@ def locuszoom(request: Request) -> Plan:
         "effect_allele_frequency": "alt_allele_freq",
     }
     columns = table[[*names]].rename(columns=names).replace({"chrom": {"XY": "X"}})
-    return Plan([Output("locuszoom.tsv", len(table), partial(write_tsv, columns))] * (len(table) > 0), notes)
+    return Plan(
+        [Output("locuszoom.tsv", len(table), partial(write_tsv, columns, threads=request.threads))]
+        * (len(table) > 0),
+        notes,
+    )
 
 
 def _placed_and_sorted(scan: Scan) -> tuple[pd.DataFrame, Ints, list[str]]:
@@ -88,7 +99,9 @@ def _placed_and_sorted(scan: Scan) -> tuple[pd.DataFrame, Ints, list[str]]:
     rows = np.flatnonzero(kept)
     rows = rows[np.argsort(numbers[rows] << 40 | position[rows], kind="stable")]
     wanted = ["variant_id", "chromosome", "base_pair_location", "effect_allele", "other_allele", "flag"]
-    return table.filter([*wanted, *ESTIMATES]).iloc[rows], numbers[rows], notes
+    # Seven digits are plenty, and make a large file a third shorter.
+    short = table.filter([*wanted, *ESTIMATES]).astype(dict.fromkeys(ESTIMATES, "float32"))
+    return short.iloc[rows], numbers[rows], notes
 
 
 def _is_sequence(alleles: pd.Series) -> Bools:
@@ -123,8 +136,8 @@ def _metadata(request: Request, scan: Scan) -> dict[str, Any]:
     return metadata | {"author_notes": " ".join(remarks)}
 
 
-def _write_ssf(table: pd.DataFrame, metadata: dict[str, Any], path: Path) -> None:
-    write_tsv(table, path)
+def _write_ssf(table: pd.DataFrame, metadata: dict[str, Any], threads: int | None, path: Path) -> None:
+    write_tsv(table, path, threads=threads)
     with path.open("rb") as stream:
         checksum = hashlib.file_digest(stream, partial(hashlib.md5, usedforsecurity=False)).hexdigest()
     fields = {"data_file_name": path.name, "data_file_md5sum": checksum} | metadata
