@@ -40,7 +40,7 @@ class Prior:
     scale: float | None = None
 
     def target(self, expansion: Expansion, weights: Floats) -> Target:
-        """The posterior under the quadratic. `weights` move probability between markers, not between sizes."""
+        """The posterior under the quadratic. `weights` move probability between markers, not sizes."""
         most, weights = min(self.max_signals, len(weights)), weights / weights.sum()
         sizes = self.further_signal ** np.arange(most)
         log_sizes = np.log(np.r_[1 - self.any_signal, self.any_signal * sizes / sizes.sum()])
@@ -117,7 +117,7 @@ def explore(
     """
     expansion = first_expansion(comparison, values, prior.max_signals)
     thinning, draws = int(np.clip(1000 // len(weights), 1, 8)), DRAWS
-    draws *= 4 if values.size < 100_000 else 1
+    draws *= 4 if len(values) < 1000 else 1  # Few people make the quadratic poorer, and draws cheap.
     for attempt in range(3):
         seeds = np.random.SeedSequence([seed, attempt]).generate_state(SEARCHES).tolist()
         found = _sample(expansion, prior.target(expansion, weights), draws, thinning, seeds, threads)

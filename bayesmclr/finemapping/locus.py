@@ -56,7 +56,7 @@ class Job:
 def map_locus(
     cohort: Cohort, region: Region, job: Job, first_set: int = 1
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """The tables of `FineMap` for all of `cohort`'s variants, and notes. Sets are numbered from `first_set`."""
+    """The tables of `FineMap` for `cohort`'s variants, and notes. Sets count from `first_set`."""
     markers = Markers.of(
         Comparison.of(cohort, job.strata, job.covariates), batch_check=job.batch_check, seed=job.seed
     )

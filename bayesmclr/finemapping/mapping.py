@@ -143,8 +143,9 @@ def finemap(
                 local, remarks = with_hla(local, hla, alignment, hla_fields, build)
             if weights is not None and region and not local.variants["variant_id"].isin(weights.index).any():
                 raise InputError(
-                    f"None of the {len(weights):,} variants with a prior weight (first: {weights.index[0]!r}) "
-                    f"is in {place}. Use the genotypes' IDs, such as {local.variants['variant_id'].iloc[0]!r}."
+                    f"None of the {len(weights):,} variants with a prior weight (first: "
+                    f"{weights.index[0]!r}) is in {place}. Use the genotypes' IDs, such as "
+                    f"{local.variants['variant_id'].iloc[0]!r}."
                 )
             tables, more = map_locus(local, place, job, 1 + sum(len(part["sets"]) for part in parts))
             parts.append({name: table.assign(locus=number + 1) for name, table in tables.items()})
@@ -236,8 +237,8 @@ def _default_strata(cohort: Cohort, facts: pd.DataFrame) -> tuple[Strata, list[s
         )
     unrelated = cohort.samples.loc[cohort.roles["role"].isin(["case", "control"]), ["FID", "IID"]]
     note = (
-        "Without SNPs nobody is matched: all cases meet all controls in one stratum, and any trios stand alone. "
-        "Ancestry can confound HLA, so give strata or covariates if you have them."
+        "Without SNPs nobody is matched: all cases meet all controls in one stratum, and any trios stand "
+        "alone. Ancestry can confound HLA, so give strata or covariates if you have them."
     )
     return Strata.from_table(unrelated.assign(stratum="all"), cohort), [note]
 

@@ -41,7 +41,7 @@ class Region:
                 "chr6:32,400,000-32,900,000."
             )
         chromosome, start, start_unit, end, end_unit = match.groups()
-        if not start_unit and float(start) <= float(end):  # 32.4-32.9M
+        if not start_unit and start != "1" and float(start) <= float(end):  # 32.4-32.9M, but not 1-5M
             start_unit = end_unit
         first, last = (
             round(float(n) * _UNITS[unit.lower()]) for n, unit in [(start, start_unit), (end, end_unit)]
@@ -69,7 +69,7 @@ class Region:
         return inside[np.argsort(place[inside], kind="stable")]
 
     def other_build(self, build: str | None) -> str:
-        """A sentence, if the region misses the HLA genes in the genotypes' `build` but holds one in another."""
+        """A sentence, if the region holds an HLA gene in another build but none in `build`."""
         if build is None or not self.touches_mhc:
             return ""
         held = {name: genes_in(name).query(f"start <= {self.end} and end >= {self.start}") for name in SHIFTS}
@@ -78,8 +78,8 @@ class Region:
             return ""
         shift = SHIFTS[build] - SHIFTS[likeliest]
         return (
-            f"The genotypes are in {build}, where {self} holds no classical HLA gene. In {likeliest} it holds "
-            f"HLA-{held[likeliest]['gene'].iloc[0]}: if it is in that build's coordinates, use "
+            f"The genotypes are in {build}, where {self} holds no classical HLA gene. In {likeliest} it "
+            f"holds HLA-{held[likeliest]['gene'].iloc[0]}: if it is in that build's coordinates, use "
             f"{Region('6', self.start + shift, self.end + shift)}."
         )
 
@@ -99,8 +99,9 @@ class Region:
         else:
             nearest = places.iloc[np.abs(places.to_numpy() - (self.start + self.end) / 2).argmin()]
             cause = self.other_build(build) or (
-                f"On chromosome {self.chromosome} the genotypes run from {places.min():,} to {places.max():,}, "
-                f"and the nearest is at {nearest:,}. The region may be in another genome build's coordinates"
+                f"On chromosome {self.chromosome} the genotypes run from {places.min():,} to "
+                f"{places.max():,}, and the nearest is at {nearest:,}. The region may be in another genome "
+                "build's coordinates"
                 + (f" (the genotypes are in {build})" if build else "")
                 + ", or lack its unit, such as M."
             )
@@ -108,7 +109,7 @@ class Region:
 
 
 def loci_of(scan: Scan) -> list[tuple[Region, int]]:
-    """A region around the hits of each locus, with its lead's position, best first. Those that overlap merge."""
+    """A region around each locus's hits, with its lead's position, best first. Overlapping ones merge."""
     loci = scan.loci.assign(rank=np.arange(len(scan.loci))).sort_values(["chromosome", "start"])
     merged: list[tuple[Region, tuple[int, int]]] = []
     for locus in loci.itertuples():

@@ -83,7 +83,8 @@ class FineMap(Result):
         facts["credible sets"] = f"{len(self.sets):,}" if len(self.sets) else "none"
         for row in self.sets.head(SETS_SUMMARISED).itertuples():
             facts[f"set {row.credible_set}"] = (
-                f"{row.lead} (PIP {row.lead_pip:.2f}), {counted(row.size, 'variant')}, purity {row.purity:.2f}"
+                f"{row.lead} (PIP {row.lead_pip:.2f}), {counted(row.size, 'variant')}, "
+                f"purity {row.purity:.2f}"
             )
         if len(loci):
             failed = int((~loci["converged"]).sum())

@@ -200,7 +200,7 @@ def _jump(target: Target, work: _Scratch, members: Ints, size: int, scale: float
 
 @_kernel
 def _factorise(target: Target, members: Ints, size: int, scale: float, lower: Floats, z: Floats) -> float:
-    """Fill the Cholesky factor of the effects' precision, and the whitened score. Returns the log evidence."""
+    """Fill the Cholesky factor of the precision, and the whitened score. Returns the log evidence."""
     evidence = 0.0
     for i in range(size):
         z[i] = target.score[members[i]]

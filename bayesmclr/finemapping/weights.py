@@ -25,7 +25,8 @@ def read_weights(source: WeightSource) -> pd.Series:
         ids, text, weights = ids.iloc[1:], text.iloc[1:], weights.iloc[1:]
     if len(wrong := text[~(np.isfinite(weights) & (weights >= 0))]):
         raise InputError(
-            f"{grid.name}, line {wrong.index[0]}: the prior weight {wrong.iloc[0]!r} is not a number of 0 or more."
+            f"{grid.name}, line {wrong.index[0]}: the prior weight {wrong.iloc[0]!r} is not a number "
+            "of 0 or more."
         )
     if len(twice := ids[ids.duplicated()]):
         raise InputError(

@@ -20,7 +20,7 @@ from bayesmclr.pipeline.folder import STATE
 
 @dataclass(frozen=True)
 class Inputs:
-    """The arguments of `io.read_cohorts` and `merge`, with absolute paths. `hla` is for types without genotypes."""
+    """The arguments of `io.read_cohorts` and `merge`, or else `hla` types, with absolute paths."""
 
     genotypes: Sequence[str]
     controls: Sequence[str] = ()

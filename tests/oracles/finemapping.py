@@ -1,6 +1,7 @@
 """Fine-mapping by its definition, simulated disease on real genotypes, and SuSiE beside it."""
 
 import os
+import shutil
 import subprocess
 from itertools import combinations, product
 
@@ -88,7 +89,7 @@ def linked_haplotypes(markers, count, rng, founders=12, switch=0.03):
     return (copied ^ (rng.random((markers, count)) < 0.01)).astype(np.int8)
 
 
-SUSIE = """
+SUSIE = r"""
 suppressMessages(library(susieR))
 arguments <- commandArgs(TRUE); markers <- as.integer(arguments[1]); people <- as.integer(arguments[2])
 for (path in arguments[-(1:2)]) {
@@ -114,7 +115,56 @@ def write_for_susie(x, path):
 
 def susie(paths, markers, people):
     """The CPU seconds and the credible sets of susie_rss for each file."""
-    command = [RSCRIPT, "-e", SUSIE, str(markers), str(people), *map(str, paths)]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    command = [RSCRIPT, "-", str(markers), str(people), *map(str, paths)]
+    lines = subprocess.run(
+        command, input=SUSIE, capture_output=True, text=True, check=True
+    ).stdout.splitlines()
     fields = [line.split() for line in lines]
     return [(float(seconds), [np.array(s.split(","), int) for s in sets]) for seconds, *sets in fields]
+
+
+def has_susie():
+    """Whether `RSCRIPT` can load susieR."""
+    command = [RSCRIPT, "-e", "library(susieR)"]
+    return bool(shutil.which(RSCRIPT)) and not subprocess.run(command, capture_output=True).returncode
+
+
+def mhc_regions(data, markers=1400):
+    """Three runs of MHC markers in the Europeans of 1000 Genomes: (minor allele counts, variants) by name."""
+    cohort = bm.read(data / "hla_1kg" / "hla_1kg.bed")
+    european = (pd.read_csv(data / "hla_1kg" / "samples.tsv", sep="\t")["region"] == "EUR").to_numpy()
+    calls = cohort.genotypes.calls(np.arange(len(cohort.variants)))[:, european]
+    frequency = calls.mean(axis=1) / 2
+    usable = np.flatnonzero((calls >= 0).all(axis=1) & (np.minimum(frequency, 1 - frequency) >= 0.01))
+    minor = np.where(frequency[:, None] > 0.5, 2 - calls, calls)
+    place = cohort.variants["base_pair_location"].to_numpy()[usable]
+    runs = {"A": usable[:markers], "B and C": usable[place > 31e6][:markers], "class II": usable[-markers:]}
+    return {name: (minor[run], cohort.variants.iloc[run]) for name, run in runs.items()}
+
+
+def mhc_study(genotypes, variants, odds_ratios, seed):
+    """2,000 sets of 1:2, with causal variants of frequency 5% or more: cohort, strata, causal, genotypes."""
+    rng = np.random.default_rng(seed)
+    causal = rng.choice(np.flatnonzero(genotypes.mean(axis=1) >= 0.1), len(odds_ratios), replace=False)
+    risks, groups = np.log(odds_ratios) @ genotypes[causal], np.zeros(genotypes.shape[1])
+    cohort, strata, people = matched_study(genotypes, risks, groups, rng, variants=variants)
+    return cohort, strata, causal, genotypes.take(people, axis=1)
+
+
+def protein_alignment(proteins, leader):
+    """The text of a ``*_prot.txt`` file for aligned sequences by allele, with `leader` columns before 1."""
+    padding, reference = -leader % 10, next(iter(proteins.values()))
+    lines = ["# file: made_up_prot.txt", ""]
+    for start in range(0, padding + len(reference), 30):
+        ruler = f" {'Prot':<18}{start - padding - leader}"
+        if 0 <= (one := padding + leader - start) < 30:
+            ruler = ruler.ljust(19 + one // 10 * 11) + "1"
+        lines += [ruler, " " * 19 + "|"]
+        for name, protein in proteins.items():
+            same = [
+                a == b != "." and protein is not reference for a, b in zip(protein, reference, strict=False)
+            ]
+            shown = " " * padding + "".join(np.where(same, "-", [*protein]))
+            lines.append(f" {name:<18}" + " ".join(shown[k : k + 10] for k in range(start, start + 30, 10)))
+        lines.append("")
+    return "\n".join([*lines, "Terms of use follow."])

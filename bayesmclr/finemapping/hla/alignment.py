@@ -30,9 +30,7 @@ def read_alignments(
     for file in files:
         found = _read(file, genes) | found
     if not found:
-        raise InputError(
-            f"The alignments hold none of the typed genes ({', '.join(genes)}). Give files such as DRB_prot.txt."
-        )
+        raise InputError(f"No alignment is of a typed gene ({', '.join(genes)}). Give one like DRB_prot.txt.")
     return found
 
 
@@ -59,8 +57,8 @@ def _read(path: Path, genes: Collection[str]) -> dict[str, pd.DataFrame]:
         width = max(map(len, pieces.values()), default=0)
     if origin is None or not pieces:
         raise InputError(
-            f"{path.name} is not an IPD-IMGT/HLA protein alignment: it has no line ' Prot' that marks position 1. "
-            "Give a file such as alignments/DRB_prot.txt, not a FASTA, MSF or nucleotide file."
+            f"{path.name} is not an IPD-IMGT/HLA protein alignment: no line ' Prot' marks position 1. "
+            "Give a file such as DRB_prot.txt, not a FASTA, MSF or nucleotide file."
         )
     letters = (
         np.array([piece.ljust(width) for piece in pieces.values()]).view("U1").reshape(len(pieces), width)

@@ -92,7 +92,7 @@ class Gene:
 
 
 def calls(counts: Floats) -> Ints:
-    """Shape (people, 2): the two alleles of counts of shape (people, alleles), or -1 where they are not clear."""
+    """Shape (people, 2): the two alleles of counts of shape (people, alleles), or -1 if unclear."""
     whole = np.nan_to_num(np.rint(counts)).clip(0)
     so_far = whole.cumsum(axis=1)
     pair = np.column_stack([(so_far < 1).sum(axis=1), (so_far < 2).sum(axis=1)])

@@ -68,7 +68,7 @@ def _similarity(counts: Floats, residues: Floats) -> Floats:
 def _posteriors(
     expansion: Expansion, priors: list[Floats], contrast: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Under each prior covariance: its posterior weight, the mean effects, and the variances of `contrast`."""
+    """For each prior covariance: its weight, the mean effects, and the variances of `contrast`."""
     found = []
     for prior in priors:
         shrinkage = np.eye(len(prior)) + prior @ expansion.gram

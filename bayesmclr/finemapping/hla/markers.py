@@ -94,7 +94,7 @@ def with_hla(
     fields: int,
     build: str | None,
 ) -> tuple[Cohort, list[str]]:
-    """A region whose HLA markers count presence, with typed alleles and derived residues in place of its own."""
+    """A region whose HLA markers count presence. Typed alleles and derived residues replace its own."""
     facts, variants = describe_markers(cohort.variants), cohort.variants.copy()
     swap, alleles = facts["counts_absence"].to_numpy(), ["effect_allele", "other_allele"]
     variants.loc[swap, alleles] = variants.loc[swap, alleles[::-1]].to_numpy()
@@ -129,10 +129,14 @@ def rows_of(types: Types, samples: pd.DataFrame) -> Ints:
             f"{types.name} has no column of IDs that tells its people apart. Add one called IID."
         )
     ids = types.people[types.ids].set_axis(["FID", "IID"][-len(types.ids) :], axis=1)
-    # With the alleles beside the IDs, a person who is listed twice with different types is refused.
-    alleles = pd.concat(types.alleles.values(), axis=1, ignore_index=True).add_prefix("allele ")
+    repeats = pd.concat([ids, *types.alleles.values()], axis=1, ignore_index=True).duplicated()
+    if len(twice := ids[ids.duplicated() & ~repeats]):
+        raise InputError(
+            f"{types.name}, line {twice.index[0]}: {' '.join(twice.iloc[0])!r} is listed again with other "
+            "alleles. Keep one row a person."
+        )
     try:
-        return join_people(pd.concat([ids, alleles], axis=1).reset_index(drop=True), samples).rows
+        return join_people(ids.reset_index(drop=True), samples).rows
     except InputError as error:
         raise InputError(str(error).replace("The table", types.name, 1)) from None
 

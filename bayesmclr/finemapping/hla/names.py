@@ -65,7 +65,7 @@ def describe_markers(variants: pd.DataFrame) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        ``gene``; ``allele`` (see `standard_name`) and ``exact``, false where the ID has more fields than that;
+        ``gene``; ``allele`` (see `standard_name`) and ``exact``, false where the ID has more fields;
         ``position`` and ``residue`` (several letters for a composite; NaN where the marker's own alleles are
         the residues); ``counts_absence``; and ``malformed``, for an allele's ID that cannot be read.
     """

@@ -11,13 +11,8 @@ from bayesmclr.errors import InputError
 from bayesmclr.finemapping.hla.markers import marker_table, rows_of, typed_counts
 from bayesmclr.finemapping.hla.tables import PEDIGREE, Types, read_types
 from bayesmclr.io.codings import parse_phenotype
-from bayesmclr.io.phenotypes import (
-    pedigree_columns,
-    phenotype_candidates,
-    status_counts,
-    with_phenotypes,
-    without_missing_parents,
-)
+from bayesmclr.io.parents import pedigree_columns, without_missing_parents
+from bayesmclr.io.phenotypes import phenotype_candidates, status_counts, with_phenotypes
 from bayesmclr.io.tables import TableSource
 from bayesmclr.io.values import without_missing
 from bayesmclr.results import counted
@@ -34,8 +29,8 @@ def read_hla(
     Parameters
     ----------
     hla
-        A .hped, or a table with two columns a gene, such as ``DRB1.1 DRB1.2``; or several tables, of which the
-        first lists the people. Without IDs, people are numbered from 1.
+        A .hped, or a table with two columns a gene, such as ``DRB1.1 DRB1.2``; or several tables, of
+        which the first lists the people. Without IDs, people are numbered from 1.
     pheno, pheno_name
         A table of phenotypes as for `read`, and its column. Without `pheno`, the column is one of `hla`, and
         ``"response=low"`` makes cases of the people with that value and controls of the rest.
@@ -65,8 +60,9 @@ def _samples(types: Types) -> pd.DataFrame:
     people = types.people
     numbers = pd.Series(np.arange(1, len(people) + 1), people.index).astype(str)
     iid = people[types.ids[-1]] if types.ids else numbers
-    facts = pedigree_columns(people, types.name, plink=tuple(people) == PEDIGREE)
-    facts = without_missing_parents(facts, iid)
+    facts = without_missing_parents(
+        pedigree_columns(people, types.name, plink=tuple(people) == PEDIGREE), iid
+    )
     family = people[types.ids[0]] if len(types.ids) == 2 else "0" if "father" in facts else iid
     return facts.assign(FID=family, IID=iid, source=types.name)
 

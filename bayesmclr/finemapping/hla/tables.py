@@ -46,7 +46,7 @@ class Types:
 def read_types(sources: TableSource | Sequence[TableSource]) -> list[Types]:
     """Read one table or several, which hold different genes."""
     several = sources if isinstance(sources, list | tuple) else [sources]
-    tables = [_read(_with_header(read_grid(source))) for source in several]
+    tables = [_read(source) for source in several]
     genes = pd.Index([gene for table in tables for gene in table.alleles])
     if genes.has_duplicates:
         raise InputError(f"HLA-{genes[genes.duplicated()][0]} is typed in two tables. Join them into one.")
@@ -54,12 +54,12 @@ def read_types(sources: TableSource | Sequence[TableSource]) -> list[Types]:
 
 
 def _with_header(grid: Grid) -> Grid:
-    """A header need not name an ID. A table with none is a pedigree, then two columns for each of `HPED_GENES`."""
+    """A header need not name an ID. A table with no header is a .hped."""
     if grid.misfits:
         line, cells = next(iter(grid.misfits.items()))
         raise InputError(
-            f"{grid.name}, line {line}: {len(cells)} values, where the table has {grid.cells.shape[1]} columns. "
-            "Write 0 or NA for a missing allele."
+            f"{grid.name}, line {line}: {len(cells)} values, where the table has {grid.cells.shape[1]} "
+            "columns. Write 0 or NA for a missing allele."
         )
     if grid.header is not None:
         return grid
@@ -69,14 +69,16 @@ def _with_header(grid: Grid) -> Grid:
     width = len(PEDIGREE) + 2 * len(HPED_GENES)
     if cells.shape[1] < width or not cells.iloc[:, width:].isin(["0", ""]).all(axis=None):
         raise InputError(
-            f"{grid.name} has {cells.shape[1]} columns and no header, but a .hped has {width}: a pedigree's six, "
-            f"then two each for {', '.join(HPED_GENES)}. Otherwise add a header such as IID DRB1.1 DRB1.2."
+            f"{grid.name} has {cells.shape[1]} columns and no header, but a .hped has {width}: a "
+            f"pedigree's six, then two each for {', '.join(HPED_GENES)}. Otherwise add a header such as "
+            "IID DRB1.1 DRB1.2."
         )
     header = [*PEDIGREE, *(f"{gene}.{copy}" for gene in HPED_GENES for copy in (1, 2))]
     return replace(grid, cells=cells.iloc[:, :width], header=header)
 
 
-def _read(grid: Grid) -> Types:
+def _read(source: TableSource) -> Types:
+    grid = _with_header(read_grid(source))
     header, cells, notes = grid.header or [], grid.cells, []
     places = _gene_columns(grid)
     others = [n for n in range(len(header)) if header[n] and not any(n in pair for pair in places.values())]
@@ -105,7 +107,7 @@ def _read(grid: Grid) -> Types:
 
 
 def _gene_columns(grid: Grid) -> dict[str, list[int]]:
-    """The two columns of each gene. HIBAG's ``allele1 allele2`` take the gene from the alleles or the file's name."""
+    """The two columns of each gene. For ``allele1 allele2``, the alleles or the file's name give it."""
     header = [name.upper() for name in grid.header or []]
     names = [plain(name) for name in header]
     if "allele1" in names and "allele2" in names:
@@ -115,8 +117,8 @@ def _gene_columns(grid: Grid) -> dict[str, list[int]]:
         genes = {*prefixes} or {word.removeprefix("HLA") for word in words} & {*CLASSICAL}
         if len(genes) != 1:
             raise InputError(
-                f"{grid.name} does not say which one gene allele1 and allele2 are of. Put it in the file's name, "
-                "as in DRB1.txt, or name the columns DRB1.1 and DRB1.2."
+                f"{grid.name} does not say which one gene allele1 and allele2 are of. Put it in the "
+                "file's name, as in DRB1.txt, or name the columns DRB1.1 and DRB1.2."
             )
         return {genes.pop(): pair}
     places: dict[str, list[int]] = {}
