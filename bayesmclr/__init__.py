@@ -53,6 +53,9 @@ class _LazyPackage(ModuleType):
         if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module, ("bayesmclr",)
+
     def __dir__(self) -> list[str]:
         return [*_HOMES, "__version__"]
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, ndtri_exp
 
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.assoc.covariates import covariate_matrix
 from bayesmclr.assoc.linear_tails import BinaryTails, TraitTails
 from bayesmclr.assoc.mixed_tests import Test
 from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p
 from bayesmclr.assoc.scan import STATISTICS, Scan
+from bayesmclr.checkpoints import screen_blocks
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.files import PathLike
@@ -20,7 +21,7 @@ from bayesmclr.kinship import Kinship, kinship
 from bayesmclr.kinship.estimation import ESTIMATORS, Estimator, check_rank
 from bayesmclr.kinship.moments import centred_counts
 from bayesmclr.kinship.subjects import Subjects
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.parallel import split
 
 FEWEST_VARIANTS = 1000
 """With fewer autosomal variants, kinship is not estimated from them."""
@@ -129,11 +130,14 @@ class LinearScan:
     def run(self, test: Test, variants: Ints, freedom: int, inflation: float = 1.0) -> None:
         """Test `variants`. `freedom` is the null model's, and squared scores are divided by `inflation`."""
 
-        def work(block: Ints) -> None:
-            self.columns[:, block] = self._statistics(test, block, freedom, inflation)
+        tester = replace(self, columns=np.empty(0))  # what a cluster's workers need
 
-        size = int(np.clip(2**22 // len(self.subjects.rows), 64, 1024))
-        list(map_blocks(work, split(variants, size), threads=self.threads, label="Screening"))
+        def work(block: Ints) -> dict[str, Array]:
+            return {"statistics": np.array(tester._statistics(test, block, freedom, inflation))}
+
+        blocks = split(variants, int(np.clip(2**22 // len(self.subjects.rows), 64, 1024)))
+        for block, found in zip(blocks, screen_blocks(work, blocks, self.threads), strict=True):
+            self.columns[:, block] = found["statistics"]
 
     def _statistics(self, test: Test, block: Ints, freedom: int, inflation: float) -> tuple[Floats, ...]:
         counts, frequency = centred_counts(self.subjects.cohort.genotypes, block)

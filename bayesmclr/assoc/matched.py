@@ -14,9 +14,10 @@ from bayesmclr.assoc.mclr import FLAGS, Columns, Mclr
 from bayesmclr.assoc.origin import parent_of_origin as origin_test
 from bayesmclr.assoc.scan import Scan, hit_threshold
 from bayesmclr.assoc.score import ScoreTest
+from bayesmclr.checkpoints import screen_blocks
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.parallel import split
 from bayesmclr.results import counted
 from bayesmclr.strata import Strata
 from bayesmclr.strata.design import CASE, CONTROL, PROBAND, SIBSHIP, Coding, Design, by_inheritance
@@ -59,7 +60,8 @@ def matched_screen(
     notes = (
         [f"{counted(lacking, 'person', 'people')} lacked a covariate and met no match."] if lacking else []
     )
-    jobs: list[tuple[Mclr, Ints]] = []
+    screens: list[Mclr] = []
+    jobs: list[tuple[int, Ints]] = []
     for inheritance, variants in by_inheritance(cohort, np.arange(len(cohort.variants))):
         design = Design.of(
             cohort,
@@ -85,21 +87,20 @@ def matched_screen(
             notes += _check(design, pooled[0].adjustment, batch_check)
         guarded = p_values == "saddlepoint" and not classical
         mclr = Mclr(pooled, family, batch, guarded, batch_check, np.log(hit_threshold(len(cohort.variants))))
-        jobs += [(mclr, block) for block in split(variants, BLOCK)]
+        jobs += [(len(screens), block) for block in split(variants, BLOCK)]
+        screens.append(mclr)
 
     probands = cohort.positions(strata.table[strata.table["role"] == "proband"])
     if parent_of_origin and not len(probands):
         raise InputError("The parent-of-origin test needs trios, and this study has none.")
 
-    def screen_block(job: tuple[Mclr, Ints]) -> Columns:
-        mclr, variants = job
+    def screen_block(job: tuple[int, Ints]) -> Columns:
+        mclr, variants = screens[job[0]], job[1]
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             return mclr(variants) | (origin_test(cohort, probands, variants) if parent_of_origin else {})
 
     columns: dict[str, Array] = {}
-    for (_, variants), found in zip(
-        jobs, map_blocks(screen_block, jobs, threads=threads, label="Screening"), strict=True
-    ):
+    for (_, variants), found in zip(jobs, screen_blocks(screen_block, jobs, threads), strict=True):
         for name, values in found.items():
             if name not in columns:
                 columns[name] = np.empty(len(cohort.variants), values.dtype)

@@ -9,6 +9,7 @@ from bayesmclr.assoc.covariates import covariate_matrix
 from bayesmclr.assoc.matched import CODINGS, GenotypeModel, matched_screen
 from bayesmclr.assoc.registry import METHODS
 from bayesmclr.assoc.scan import Scan
+from bayesmclr.cluster import Scheduler, on_cluster
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.files import PathLike
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
     from bayesmclr.kinship import Kinship
 
-ALWAYS_ALLOWED = ("strata", "ancestry", "seed", "threads")
+ALWAYS_ALLOWED = ("strata", "ancestry", "seed", "threads", "scheduler")
 
 
 def screen(
@@ -45,6 +46,7 @@ def screen(
     score_strata: int = 5,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: Scheduler = None,
 ) -> Scan:
     """Test every variant for association.
 
@@ -92,6 +94,8 @@ def screen(
         How many SNPs stand in for ancestry in ``stepwise``, ``shrinkage`` and ``stratification-score``.
     score_strata
         How many quantiles of that score are the strata.
+    scheduler
+        A Dask scheduler's address, or a ``distributed.Client``, to spread the variants over.
 
     Examples
     --------
@@ -116,7 +120,8 @@ def screen(
     if not chosen.quantitative and cohort.samples["trait"].count() and not cohort.samples["status"].count():
         takers = ", ".join(name for name, other in METHODS.items() if other.quantitative)
         raise InputError(f"Method {method!r} needs affection status. For a trait, choose from: {takers}.")
-    return chosen.load()(cohort, threads=threads, **{option: given[option] for option in chosen.options})
+    with on_cluster(scheduler):
+        return chosen.load()(cohort, threads=threads, **{option: given[option] for option in chosen.options})
 
 
 def mclr(

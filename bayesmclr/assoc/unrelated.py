@@ -1,6 +1,6 @@
 """The unrelated people whom the population-based methods compare, and the loop over their variants."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,10 +11,11 @@ import pandas as pd
 from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.assoc.covariates import covariate_matrix
 from bayesmclr.assoc.scan import Scan
+from bayesmclr.checkpoints import screen_blocks
 from bayesmclr.cohort import FEMALE, MALE, Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.parallel import split
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
 from bayesmclr.strata import tiles
@@ -238,7 +239,7 @@ def fill(columns: Columns, test: Test, blocks: list[Ints], threads: int | None) 
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             return test(variants)
 
-    for block, found in zip(blocks, map_blocks(run, blocks, threads=threads, label="Screening"), strict=True):
+    for block, found in zip(blocks, screen_blocks(run, blocks, threads), strict=True):
         for name, values in found.items():
             columns[name][block] = values
 
@@ -254,11 +255,12 @@ def scan_of(
     method: str,
     columns: Columns,
     notes: Sequence[str],
-    facts: dict[str, float | str] | None = None,
+    facts: Mapping[str, float | str] | None = None,
     people: pd.DataFrame | None = None,
 ) -> Scan:
-    """The result of a method, from the columns of `run_tests`."""
-    flag = pd.Series(pd.array(["", "separation"], dtype=str).take(columns["separated"].astype(int)))
-    statistics = {name: values for name, values in columns.items() if name != "separated"}
+    """The result of a method, from the columns of `run_tests` and perhaps ``unpoolable``."""
+    statistics = dict(columns)
+    code = statistics.pop("separated") + 2 * statistics.pop("unpoolable", np.zeros(1, int))
+    flag = pd.Series(pd.array(["", "separation", "pooling", "pooling,separation"], dtype=str).take(code))
     table = Scan.tabulate(cohort, statistics | {"flag": flag})
     return Scan(table, method, notes=tuple(notes), facts=facts or {}, people=people)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from bayesmclr.cli import simulating
-from bayesmclr.cli.parser import ANALYSES, build_parser
+from bayesmclr.cli.parser import ANALYSES, FROM_A_STUDY, build_parser
 from bayesmclr.errors import InputError
 
 
@@ -53,11 +53,11 @@ def _dispatch(command: str, say: Callable[[str], object], options: dict[str, Any
         from bayesmclr.pipeline.demo import demo
 
         demo(say=say, **options)
-    elif command == "report":
-        from bayesmclr.pipeline.runner import write_report
+    elif command in FROM_A_STUDY:
+        from bayesmclr.pipeline.outputs import write_exports, write_report
         from bayesmclr.pipeline.study import load
 
         study = load(options.pop("out"))
         study.folder.say = say
         with study.folder.locked():
-            write_report(study, options)
+            (write_report if command == "report" else write_exports)(study, options)

@@ -17,8 +17,14 @@ ANALYSES = {
     "eigenmap": ("map ancestry", "general read qc eigenmap"),
     "match": ("match affected people to controls of like ancestry", _TO_STRATA),
     "screen": ("test every variant", f"{_TO_STRATA} screen"),
+    "kinship": ("estimate kinship and its eigenbasis", "general read qc kinship"),
+    "compare": ("screen by several methods, side by side", f"{_TO_STRATA} compare"),
     "posterior": ("posterior effects of the hits", f"{_TO_STRATA} screen posterior"),
     "finemap": ("credible sets of causal variants, and HLA analyses", f"{_TO_STRATA} screen finemap"),
+}
+FROM_A_STUDY = {
+    "report": "write the report of a stored study again, or the pages of chosen loci",
+    "export": "write a stored study's results in other programs' formats",
 }
 _EVERYWHERE = ("eigenmap", "strata", "covar")
 _HEADINGS = {"general": "general", "read": "input", "qc": "quality control", "match": "matching"}
@@ -64,9 +70,10 @@ def build_parser() -> argparse.ArgumentParser:
         )
         _add_options(analysis, (o for o in OPTIONS if _home(o) in stages.split() or o.name in _EVERYWHERE))
 
-    report = command("report", "write the report of a stored study again, or the pages of chosen loci")
-    report.add_argument("--out", metavar="DIR", required=True, help="the study folder")
-    _add_options(report, (option for option in OPTIONS if "report" in option.stages.split()), "report")
+    for name, summary in FROM_A_STUDY.items():
+        stored = command(name, summary)
+        stored.add_argument("--out", metavar="DIR", required=True, help="the study folder")
+        _add_options(stored, (option for option in OPTIONS if name in option.stages.split()), name)
 
     for name, (summary, options) in simulating.COMMANDS.items():
         simulating.add_out(maker := command(name, summary))

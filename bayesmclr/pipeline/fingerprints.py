@@ -20,7 +20,7 @@ def digest(value: Any) -> str:
 
 
 def file_fingerprint(path: Path) -> str:
-    """A hash of a file's contents. For a large file: of its size, its modification time and a sample of it."""
+    """A hash of a file's contents or, if it is large, of its size, modification time and a sample."""
     status = path.stat()
     with path.open("rb") as stream:
         if status.st_size <= _HASHED_UP_TO:

@@ -15,6 +15,7 @@ from bayesmclr.files import PathLike, atomic
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+EXPORT = "export"
 STATE = ".bayesmclr"
 """The folder for what only the package reads: whole results, converted genotypes and the lock."""
 
@@ -124,8 +125,8 @@ class StudyFolder:
             more := {name for name, old in self.stages.items() if stale & {*old["rests_on"]}} - stale
         ):
             stale |= more
-        if stale - {"samples"}:
-            stale.add("report")  # It shows every stage, also one that is new.
+        if "summary" in record and not same:
+            stale.add("report")  # It shows every analysis, also one that is new.
         old_files = {name for gone in stale for name in self.stages.pop(gone, {}).get("files", [])}
         for name in sorted(old_files | {*writers}):
             self._clear(name)
@@ -141,10 +142,9 @@ class StudyFolder:
 
     def _clear(self, name: str) -> None:
         file = self.path / name
-        if file.resolve() in self.inputs or file.resolve().parent not in (
-            self.path.resolve(),
-            (self.path / STATE).resolve(),
-        ):
+        # A manifest from elsewhere must not be able to reach files outside its folder.
+        inside = file.resolve().parent in [(self.path / part).resolve() for part in ("", STATE, EXPORT)]
+        if file.resolve() in self.inputs or not inside:
             return
         if (
             file.is_file()

@@ -58,6 +58,8 @@ OPTIONS = (
     Option("seed", _ALL, "N", "for everything random (default 0)", int),
     Option("threads", f"{_ALL} read qc", "N", "default: one for each core", int),
 
+    Option("scheduler", "general", "ADDRESS", "spread the work over this Dask cluster"),
+
     Option("controls", "read", "GENO", "more genotypes, in which everyone is a control", repeats=True),
     Option("pheno", "read", "FILE", "a table of status or trait, and perhaps sex and parents", files=True),
     Option("pheno_name", "read", "COLUMN", "the column that holds the phenotype"),

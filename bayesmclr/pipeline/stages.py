@@ -53,7 +53,12 @@ class Stage:
         }
         table = result.save_variants if self.name == "qc" else result.save
         whole = result.save if self.whole else lambda path: write_fields(stored, path)
-        beside = {name: partial(write_tsv, rows) for name, rows in getattr(result, "side_tables", {}).items()}
+        beside: dict[str, Callable[[Path], object]] = {
+            name: partial(write_tsv, rows) for name, rows in getattr(result, "side_tables", {}).items()
+        }
+        if self.name == "kinship" and result.matrix is not None:  # One call writes all three GCTA files.
+            beside["kinship.grm.bin"] = lambda path: result.save(path.with_name("kinship"))
+            beside |= dict.fromkeys(["kinship.grm.N.bin", "kinship.grm.id"], Path.stat)
         return dict(zip(self.files, (table, whole), strict=True)) | beside
 
     def restore(self, folder: Path, **unstored: Any) -> Any:
@@ -67,7 +72,10 @@ STAGES = {stage.name: stage for stage in (
     Stage("qc", "Cohort", "qc.quality_control", "cohort.Cohort", "variants.tsv"),
     Stage("eigenmap", "Eigenmap", "ancestry.eigenmap", "ancestry.Eigenmap", "eigenmap.tsv", "eigenmap.npz"),
     Stage("match", "Strata", "matching.match", "matching.Matching", "strata.tsv"),
+    Stage("kinship", "Kinship", "kinship.estimation.kinship", "kinship.result.Kinship", "kinship.tsv",
+          "kinship.npz"),
     Stage("screen", "Screen", "assoc.screen", "assoc.Scan", "screen.tsv"),
+    Stage("compare", "Comparison", "assoc.compare", "assoc.Comparison", "comparison.tsv"),
     Stage("posterior", "Posterior", "bayes.posterior", "bayes.Posterior", "posterior.tsv", "posterior.nc"),
     Stage("finemap", "Fine-mapping", "finemapping.finemap", "finemapping.FineMap", "finemap.tsv"),
 )}

@@ -58,7 +58,7 @@ class Study(Result):
         stored, record = STAGES["qc"].restore(self.path, genotypes=None), self.folder.stages["qc"]
         for name, fingerprint in record["inputs"].items():
             if not (Path(name).is_file() and file_fingerprint(Path(name)) == fingerprint):
-                why = f"{name} has gone or changed since the study was made. Restore it, or run the study again."
+                why = f"{name} has gone or changed since the study was made. Restore it, or run it again."
                 return without_genotypes(stored, why)
         return with_genotypes(stored, Inputs(**record["read"]).read(self.path, None))
 

@@ -105,3 +105,17 @@ def test_heavy_libraries_load_only_when_used(code, absent):
     ).stdout.split()
     assert "bayesmclr" in loaded
     assert not {*absent} & {*loaded}
+
+
+def test_kinship_comparisons_and_exports_land_in_the_folder_and_go_when_stale(tmp_path):
+    geno, out = tmp_path / "geno", tmp_path / "study"
+    write_bed(bm.simulate(trios=0, cases=60, controls=90, variants=1500, effects=[2.0]).cohort, geno)
+    assert command("kinship", geno, "--no-qc", "--out", out) == 0
+    assert (out / "kinship.grm.bin").stat().st_size == 4 * 150 * 151 // 2
+    assert command("compare", geno, "--no-qc", "--out", out, "--methods", "mclr,armitage") == 0
+    assert bm.load(out).result("compare").methods == ["mclr", "armitage"]
+    assert command("screen", geno, "--no-qc", "--out", out, "--method", "lmm", "--grm", out / "kinship") == 0
+    assert command("export", "--out", out, "--format", "locuszoom") == 0
+    assert len(exported := list((out / "export").iterdir())) == 1
+    assert command("screen", geno, "--no-qc", "--out", out) == 0
+    assert not exported[0].exists()
