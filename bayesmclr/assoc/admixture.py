@@ -6,20 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesmclr.ancestry.standardised import Standardised, evenly
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Floats
 from bayesmclr.assoc.genomic_control import absorb_remainder
+from bayesmclr.assoc.linear_axes import ancestry_snps, linear_axes
 from bayesmclr.assoc.regression import regression
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.unrelated import Sample, map_for, require_mapped, run_tests, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.files import PathLike
-from bayesmclr.parallel import map_blocks
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
-
-MOST_SNPS = 50_000
 
 
 def admixture(
@@ -47,42 +44,15 @@ def admixture(
     ancestry = require_mapped(map_for(cohort, ancestry, seed, threads))
     sample = Sample.of(cohort, covar=covar, condition=condition, ancestry=ancestry)
     snps = ancestry_snps(cohort, ancestry)
-    scores = _genotype_scores(sample, snps, threads) if ancestry.dims and len(snps) else np.empty(0)
+    scores = linear_axes(sample, snps, threads)
+    # An axis that only followed the curve of others now varies no more than noise can.
+    scores = scores[:, scores.var(axis=0) > (1 + np.sqrt(len(snps) / len(sample))) ** 2]
     shares = proportions(scores) if scores.size else np.ones((len(sample), 1))
     columns = run_tests([(sample.adjusted_for(shares[:, :-1]), None)], regression(p_values), threads)
     columns, remarks = absorb_remainder(sample, columns, p_values)
     people = sample.names.assign(**{f"Q{number}": share for number, share in enumerate(shares.T, start=1)})
-    facts: dict[str, float | str] = {"ancestral populations": shares.shape[1]}
+    facts = {"ancestral populations": shares.shape[1]}
     return scan_of(cohort, "admixture", columns, [*sample.notes, *remarks], facts, people)
-
-
-def ancestry_snps(cohort: Cohort, ancestry: "Eigenmap") -> Ints:
-    """The positions of the map's tag SNPs, or of evenly spaced autosomal variants if it names too few."""
-    tags = np.flatnonzero(cohort.variants["variant_id"].isin(ancestry.tag_snps["variant_id"]))
-    return (
-        tags
-        if 2 * len(tags) > len(ancestry.tag_snps)
-        else evenly(np.flatnonzero(cohort.autosomal), MOST_SNPS)
-    )
-
-
-def _genotype_scores(sample: Sample, snps: Ints, threads: int | None) -> Floats:
-    """Standardised genotypes, projected on the directions in which allele frequencies follow the axes.
-
-    Unlike a spectral map's axes, these are linear in admixture, and their noise has variance near 1.
-    An axis that only follows the curve of others shows no more than noise can here, and is dropped.
-    """
-    genotypes = Standardised.of(
-        sample.cohort.genotypes.take_variants(snps).take_people(sample.people), threads
-    )
-    axes = (sample.axes - sample.axes.mean(axis=0)).astype(np.float32)
-    blocks = genotypes.genotypes.blocks(cells=2**22)
-    loadings = np.vstack(list(map_blocks(lambda rows: genotypes.block(rows) @ axes, blocks, threads=threads)))
-    directions = np.linalg.qr(loadings)[0]
-    scores = genotypes.products(lambda rows: directions[rows]) * len(snps)
-    scores = scores.astype(float) / np.maximum(genotypes.norms()[1], 0.01)[:, None]
-    variances, turns = np.linalg.eigh(scores.T @ scores / len(scores))
-    return scores @ turns[:, variances > (1 + np.sqrt(len(snps) / len(scores))) ** 2]
 
 
 def proportions(scores: Floats) -> Floats:

@@ -62,6 +62,7 @@ def combined(cohort: Cohort, *, batch_check: bool, p_values: str, threads: int |
     statistic = np.nansum(checks**2, axis=0)
     log_p = np.select([tests == 1, tests == 2], [normal_log_p(np.sqrt(statistic)), -statistic / 2], np.nan)
     columns["neg_log_10_pooling_p_value"] = np.abs(log_p) / np.log(10)
+    columns["unpoolable"] = (np.abs(checks) > BATCH_LIMIT).any(axis=0)
     notes = []
     if siblings := int((roles["role"] == "proband").sum()) - probands:
         notes.append(f"This method takes one trio a family, so {counted(siblings, 'proband')} sat out.")
@@ -75,7 +76,7 @@ def combined(cohort: Cohort, *, batch_check: bool, p_values: str, threads: int |
     facts: dict[str, float | str] = {
         "lambda of the pooling tests": inflation,
         "may be pooled": "yes" if poolable else "no",
-        "variants that fail them": int((np.abs(checks) > BATCH_LIMIT).any(axis=0).sum()),
+        "variants that fail them": int(columns["unpoolable"].sum()),
     }
     return scan_of(cohort, "combined", columns, notes, facts)
 

@@ -127,11 +127,14 @@ def compare(
 
     Parameters
     ----------
-    strata, ancestry
-        Shared by the methods that need them, and made once if not given. Strata serve ``mclr`` only.
+    strata
+        From `match`, for ``mclr`` alone. Trios need none.
     methods
         Names from `registry.METHODS`. By default: ``armitage``, ``gc`` and ``pc`` if there are controls or a
-        trait, ``mclr`` for affection status, ``tdt`` if there are trios, and ``lmm`` for a trait or a `grm`.
+        trait, ``mclr`` if it has the strata that it needs, ``tdt`` if there are trios, and ``lmm`` for a
+        trait or a `grm`.
+    ancestry
+        Shared by the methods that need an eigenmap, and made once if not given.
     covar
         Covariates, which every method must be able to take.
     grm
@@ -147,22 +150,21 @@ def compare(
     from bayesmclr.assoc.unrelated import has_status, map_for
 
     binary, roles = has_status(cohort), set(cohort.roles["role"])
+    matched = strata is not None or "control" not in roles
     if methods is None:
         unrelated = not binary or "control" in roles
         suitable = dict.fromkeys(["armitage", "gc", "pc"], unrelated)
-        suitable |= {"mclr": binary, "tdt": "proband" in roles, "lmm": not binary or grm is not None}
+        suitable |= {"mclr": binary and matched, "tdt": "proband" in roles}
+        suitable["lmm"] = not binary or grm is not None
         methods = [name for name, suits in suitable.items() if suits]
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
     _check(names, binary, covar is not None, grm is not None)
 
     needs = {METHODS[name].needs for name in names}
-    matching = "strata" in needs and strata is None and "control" in roles
-    if "eigenmap" in needs or matching:
+    if "strata" in needs and not matched:
+        raise InputError("Method 'mclr' needs strata for the controls: pass match(cohort, eigenmap(cohort)).")
+    if "eigenmap" in needs:
         ancestry = map_for(cohort, ancestry, seed, threads)
-    if matching:
-        from bayesmclr import match  # The matcher is a sibling of this package, reached as users reach it.
-
-        strata = match(cohort, ancestry, seed=seed, threads=threads)
     scans = [
         screen(
             cohort,

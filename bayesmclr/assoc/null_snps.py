@@ -10,8 +10,8 @@ import pandas as pd
 
 from bayesmclr.ancestry.standardised import Standardised
 from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.assoc.admixture import ancestry_snps
 from bayesmclr.assoc.covariate_fit import Fit, NullModel
+from bayesmclr.assoc.linear_axes import ancestry_snps
 from bayesmclr.assoc.unrelated import Sample
 from bayesmclr.errors import InputError
 from bayesmclr.kinship.subjects import orthonormal_design
@@ -124,7 +124,7 @@ class NullSnps:
         """The precision of a normal prior on the coefficients, chosen by marginal likelihood."""
         information, gradient = self._quadratic
         values, vectors = np.linalg.eigh(information)
-        grid = np.geomspace(1e-4, 1e3, 141)[:, None] * max(values.mean(), 1e-9)
+        grid = np.geomspace(1e-4, 1e3, 141)[:, None] * max(float(values.mean()), 1e-9)
         values = np.maximum(values, 0)
         evidence = ((gradient @ vectors) ** 2 / (values + grid) - np.log1p(values / grid)).sum(axis=1)
         return float(grid[np.argmax(evidence), 0])

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesmclr.arrays import Ints
 from bayesmclr.assoc.covariate_fit import NullModel
+from bayesmclr.assoc.linear_axes import ancestry_snps, linear_axes
 from bayesmclr.assoc.linear_regression import LinearTest
 from bayesmclr.assoc.logistic_regression import LogisticTest
 from bayesmclr.assoc.mclr import ONE_STEP_UP_TO
@@ -37,6 +38,9 @@ def adjust_for_axes(
 ) -> Scan:
     """Test each variant with all of the eigenmap's axes as covariates.
 
+    Given coordinates and principal components are used as they are. A spectral map's axes bend with
+    admixture, so the principal components that they lead to stand in for them.
+
     ``pc`` is logistic regression. For ``eigenstrat``, z is sqrt(N - K - 1) times the correlation of status
     and allele count, each less its linear regression on the K axes (Price et al. 2006). That assumes that
     status has the same variance at every ancestry, so the default p is the logistic one. With a
@@ -51,9 +55,11 @@ def adjust_for_axes(
     """
     ancestry = require_mapped(map_for(cohort, ancestry, seed, threads))
     sample = Sample.of(cohort, covar=covar, condition=condition, ancestry=ancestry)
+    spectral = ancestry.basis is not None and ancestry.basis.route != "linear"
+    axes = linear_axes(sample, ancestry_snps(cohort, ancestry), threads) if spectral else sample.axes
     linear_form = method == "eigenstrat" and sample.binary
     test_for = partial(_linear_form, p_values == "saddlepoint") if linear_form else regression(p_values)
-    columns = run_tests([(sample.adjusted_for(sample.axes), None)], test_for, threads)
+    columns = run_tests([(sample.adjusted_for(axes), None)], test_for, threads)
     return scan_of(cohort, method, columns, sample.notes, {"axes adjusted for": ancestry.dims})
 
 

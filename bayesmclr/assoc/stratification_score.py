@@ -66,5 +66,5 @@ def stratification_score(
     columns, remarks = absorb_remainder(sample, columns, p_values)
     overall = score(np.ones(len(snps.positions), bool))
     people = sample.names.assign(score=overall, stratum=quantile(overall) + 1)
-    facts: dict[str, float | str] = {"null SNPs": len(snps.positions), "strata": score_strata}
+    facts = {"null SNPs": len(snps.positions), "strata": score_strata}
     return scan_of(cohort, "stratification-score", columns, [*sample.notes, *remarks], facts, people)

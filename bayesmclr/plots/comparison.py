@@ -13,14 +13,14 @@ def quantile_panels(log_p: pd.DataFrame, lambdas: Floats, ax: Axes | None) -> Ax
     """A Q-Q plot of each column of -log10 p, on one scale, as insets that fill `ax`."""
     rows = -(-log_p.shape[1] // 5)
     columns = -(-log_p.shape[1] // rows)
-    ax = prepared(ax, (0.4 + 2.3 * columns, 2.6 * rows))
+    ax = prepared(ax, (0.4 + 2.3 * columns, 2.8 * rows))
     ax.set_axis_off()
     # One huge signal would flatten the part of every panel that shows calibration.
     ceiling = 4 * np.log10(len(log_p) + 10)
     top = min(np.nanmax(log_p.to_numpy(), initial=np.log10(len(log_p) + 1) + 1), ceiling)
     for number, (method, inflation) in enumerate(zip(log_p, lambdas, strict=True)):
         row, column = divmod(number, columns)
-        panel = ax.inset_axes((column / columns, (rows - 1 - row) / rows, 0.85 / columns, 0.76 / rows))
+        panel = ax.inset_axes((column / columns, (rows - 1 - row) / rows, 0.88 / columns, 0.7 / rows))
         quantile_quantile({method: np.minimum(log_p[method].to_numpy(), top)}, panel)
         if legend := panel.get_legend():
             legend.remove()
@@ -30,6 +30,7 @@ def quantile_panels(log_p: pd.DataFrame, lambdas: Floats, ax: Axes | None) -> Ax
             f"{method}\n\N{GREEK SMALL LETTER LAMDA} = {inflation:.3f}" if np.isfinite(inflation) else method
         )
         panel.set_title(title, size=10)
+        panel.tick_params(labelleft=column == 0)
         panel.set(
             ylim=(0, 1.05 * top),
             ylabel=panel.get_ylabel() * (column == 0),

@@ -79,7 +79,9 @@ def test_an_artefact_in_controls_fails_the_test_of_pooling():
         True,
         False,
     ]
-    assert not bm.screen(cohort, method="combined").table["hit"].any()
+    checked = bm.screen(cohort, method="combined").table
+    assert not checked["hit"].any()
+    assert checked["flag"].tolist() == ["", "pooling", ""]
 
 
 @pytest.mark.parametrize("method", ["admixture", "stepwise", "shrinkage", "pc", "gc"])
@@ -87,6 +89,12 @@ def test_a_confounded_trait_is_calibrated(method):
     study = bm.simulate(trios=0, cases=0, controls=300, variants=2000, fst=0.03)
     trait = 2 * study.ancestry[:, 0] + np.random.default_rng(0).normal(size=300)
     assert_calibrated(p_values(bm.screen(with_trait(study.cohort, trait), method=method)))
+
+
+def test_a_spectral_map_of_admixed_people_leaves_no_confounding():
+    design = {"cases": 400, "controls": 700, "variants": 4000, "fst": 0.25, "structure": "admixture"}
+    z = bm.screen(bm.simulate(trios=0, **design).cohort, method="pc").table["z"]
+    assert (z**2).mean() == pytest.approx(1, abs=3 * np.sqrt(2 / 4000))
 
 
 def test_admixture_proportions_are_near_the_truth():
@@ -194,9 +202,10 @@ def test_every_option_of_every_method_belongs_to_screen():
 
 
 def test_a_comparison_holds_each_methods_screen(study, ancestry):
-    comparison = bm.compare(study.cohort, ancestry=ancestry)
+    strata = bm.match(study.cohort, ancestry)
+    comparison = bm.compare(study.cohort, strata, ancestry=ancestry)
     assert comparison.methods == [*comparison.summary()] == ["armitage", "gc", "pc", "mclr", "tdt"]
-    matched = bm.screen(study.cohort, bm.match(study.cohort, ancestry))
+    matched = bm.screen(study.cohort, strata)
     row = comparison.table.set_index("method").loc["mclr"]
     assert (row["lambda"], row["hits"], row["top_variant"]) == (
         matched.inflation,
@@ -210,5 +219,7 @@ def test_a_comparison_holds_each_methods_screen(study, ancestry):
     assert len(comparison.plot_hits(count=2).texts) == 5 * len(comparison.top_hits(2))
     with pytest.raises(bm.InputError, match="different method"):
         Comparison.of([matched, matched])
+    with pytest.raises(bm.InputError, match="needs strata"):
+        bm.compare(study.cohort, methods=["pc", "mclr"])
     with pytest.raises(bm.InputError, match="takes no covariates"):
         bm.compare(study.cohort, methods=["pc", "combined"], covar=pd.DataFrame())
