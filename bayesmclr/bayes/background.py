@@ -51,7 +51,8 @@ class Background:
         """
         table = _screened(problem)
         design = Design.of(problem.cohort, problem.strata)
-        independence = 1 / mean_ld_score(problem.cohort, design) if len(table) else 1.0
+        # With no screen, the named variants may all be one signal, and together count as one.
+        independence = 1 / (mean_ld_score(problem.cohort, design) if len(table) else len(problem.variants))
         inflation = problem.inflation or _confounding(table, independence, design)
         others = table[~table.index.isin(problem.variants)]
         clean = others[others["flag"] == ""]

@@ -1,7 +1,7 @@
 """Compiling a PyMC model once for all data of the same kind.
 
-nutpie's own compiler fixes the number of parameters, so a study with one more hit would miss numba's disk cache.
-Here no shape is fixed: the cache on disk serves every study, and one function serves a whole process.
+nutpie's own compiler fixes the number of parameters, so a study with one more hit would miss numba's disk
+cache. Here no shape is fixed: the cache on disk serves every study, and one function serves a whole process.
 """
 
 from collections.abc import Sequence

@@ -98,7 +98,7 @@ class Lines:
 
     @classmethod
     def of(cls, design: Design, adjustment: Adjustment | None, variants: Ints) -> "Lines":
-        """The lines of `variants`. Covariates' effects follow beta from their fit without it to their fit with it."""
+        """Covariates' effects follow beta, from their fit without the variant to their fit with it."""
         values = design.tile(variants).values
         if adjustment is None:
             return cls(as_floats(values).astype(float), np.zeros((len(values), 1)))

@@ -132,7 +132,9 @@ def add_coefficients(regressions: Sequence[Regression], inflation: float) -> Any
     return coefficients
 
 
-def add_exact_likelihood(regressions: Sequence[Regression], coefficients: Any, tempering: Sequence[float]) -> None:
+def add_exact_likelihood(
+    regressions: Sequence[Regression], coefficients: Any, tempering: Sequence[float]
+) -> None:
     """Add the likelihoods at `coefficients`, of shape (regressions, p), each to a power in `tempering`."""
     values, offsets, sets, runs, powers = [], [], [], [], []
     for number, regression in enumerate(regressions):
@@ -164,9 +166,7 @@ def add_exact_likelihood(regressions: Sequence[Regression], coefficients: Any, t
         "chosen": np.concatenate([terms.chosen for terms in sets]),
         "sign": np.concatenate([terms.sign for terms in sets]),
         "runs": np.concatenate(runs),
-        "powers": np.concatenate(
-            [counts * power for counts, power in zip(powers, tempering, strict=True)]
-        ),
+        "powers": np.concatenate([counts * power for counts, power in zip(powers, tempering, strict=True)]),
     }
     pm.Potential("likelihood", _LogLikelihood()(coefficients, *(pm.Data(*item) for item in data.items()))[0])
 

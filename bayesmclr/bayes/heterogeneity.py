@@ -1,7 +1,8 @@
 """Effects that vary between groups: trios and unrelated cases, source cohorts, or ancestry clusters.
 
-Given the spread between groups, the effects are nearly Gaussian. The sampler's variables are standardised by that
-approximation, which removes the funnel whether the groups' data are weak or strong. The density stays exact.
+Given the spread between groups, the effects are nearly Gaussian. The sampler's variables are standardised by
+that approximation, which removes the funnel whether the groups' data are weak or strong. The density stays
+exact.
 """
 
 import numpy as np

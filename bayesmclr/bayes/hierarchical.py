@@ -1,9 +1,10 @@
 """The default model: a scale mixture of normals for the effects, with weights learned from the whole screen.
 
-A variant is in one state: a scale of effect (the first is none), with or without an artefact. A borderline hit's
-posterior has a peak in several states, and NUTS would not cross between them. So each variant has one standard
-variable, which each state maps to where its own posterior lies. The states are summed out of the density and
-one is drawn afterwards. The change of variables is exact, however well or badly a state's map fits.
+A variant is in one state: a scale of effect (the first is none), with or without an artefact. A borderline
+hit's posterior has a peak in several states, and NUTS would not cross between them. So each variant has one
+standard variable, which each state maps to where its own posterior lies. The states are summed out of the
+density and one is drawn afterwards. The change of variables is exact, however well or badly a state's map
+fits.
 """
 
 from dataclasses import dataclass
@@ -122,7 +123,7 @@ def build(problem: Problem) -> pm.Model:
 
 
 def _curves(problem: Problem, inflation: float) -> Floats:
-    """Shape (variants, 2, 3, knots). Where no artefact can be told or is allowed for, the two are the same."""
+    """Shape (variants, 2, 3, knots). The two are the same where no artefact is allowed for."""
 
     def tabulate(design: Design, adjustment: Adjustment | None, variants: Ints) -> Floats:
         lines = Lines.of(design, adjustment, variants)

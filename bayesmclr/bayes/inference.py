@@ -55,8 +55,8 @@ def posterior(
 ) -> Posterior:
     """The posteriors of variants' log relative risks, on the matched conditional likelihood.
 
-    The default prior is learned from the whole screen, which removes the winner's curse. Every fit is checked,
-    and rerun once with safer settings if it fails.
+    The default prior is learned from the whole screen, which removes the winner's curse. Every fit is
+    checked, and rerun once with safer settings if it fails.
 
     Parameters
     ----------
@@ -73,7 +73,8 @@ def posterior(
     covar
         A table of covariates, as for `screen`.
     borrowing
-        ``checked`` allows for an artefact in the controls wherever there are trios too. ``pooled`` trusts them.
+        ``checked`` allows for an artefact in the controls wherever there are trios too. ``pooled`` trusts
+        them.
     inflation
         A factor on every variance, for confounding. By default, the part of the screen's lambda that neither
         chance nor the transmissions explain.
@@ -152,6 +153,10 @@ def _problem(
     settings = Settings.load(model, priors, draws=draws, tune=tune, chains=chains)
     require_choice("borrowing", options["borrowing"], ("checked", "pooled"))
     thread_count(options["threads"])
+    if options["effect_groups"] is not None and settings.model != "hierarchical":
+        raise InputError(
+            f"effect_groups belongs to the hierarchical model, not to {settings.model}. Drop one."
+        )
     if options["inflation"] is not None and not 1 <= options["inflation"] < np.inf:
         raise InputError(f"inflation must be 1 or more, not {options['inflation']}.")
     if not 1 <= max_hits <= MOST_VARIANTS:
@@ -175,8 +180,14 @@ def _problem(
         )
     if variants is None:
         method: dict[str, Any] = {"method": "lmm", "grm": options["grm"]} if unmatched else {}
-        scan = screen(cohort, strata, covar=covar, threads=options["threads"], **method) if scan is None else scan
-        leads = cohort.variant_positions(scan.loci["variant_id"].head(max_hits).tolist()) if polygenic else None
+        scan = (
+            screen(cohort, strata, covar=covar, threads=options["threads"], **method)
+            if scan is None
+            else scan
+        )
+        leads = (
+            cohort.variant_positions(scan.loci["variant_id"].head(max_hits).tolist()) if polygenic else None
+        )
         positions, notes = _hits(cohort, scan, max_hits) if leads is None else (leads, [])
     elif polygenic and not len(variants):
         positions, notes = np.empty(0, np.int64), []

@@ -23,8 +23,8 @@ def build(problem: Problem) -> pm.Model:
     (design, adjustment, variants), *others = problem.designs(guarded=True, several_variants=True)
     if others:
         raise InputError(
-            f"These variants are partly {design.inheritance} and partly {others[0][0].inheritance}, which are "
-            "compared in different sets. Fit them in separate joint models."
+            f"These variants are partly {design.inheritance} and partly {others[0][0].inheritance}, which "
+            "are compared in different sets. Fit them in separate joint models."
         )
     values, prior = as_floats(design.tile(variants).values), problem.settings.prior
     people = design.terms.rows[np.isin(design.kind[design.terms.rows], (CASE, CONTROL, PROBAND))]

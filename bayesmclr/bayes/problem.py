@@ -81,7 +81,7 @@ class Problem:
             if not len(design.terms):
                 raise InputError(
                     f"There is nobody to compare at {self.cohort.variants['variant_id'].iloc[variants[0]]} "
-                    f"({inheritance}). Check the strata, the pedigree and people's sex, or name other variants."
+                    f"({inheritance}). Check the strata, the pedigree and people's sex, or name others."
                 )
             if design.terms.clusters:
                 self.note(

@@ -32,7 +32,7 @@ CONTRACT = (
 
 
 def summarise(name: str, draws: Floats) -> dict[str, Array]:
-    """The mean, standard deviation and equal-tailed 95% interval of draws of shape (chains, draws, variants)."""
+    """The mean, standard deviation and equal-tailed 95% interval of (chains, draws, variants)."""
     lower, upper = np.quantile(draws, [0.025, 0.975], axis=(0, 1))
     parts = {
         "mean": draws.mean(axis=(0, 1)),
@@ -51,7 +51,8 @@ class Posterior(Result):
     ----------
     table
         A row for each variant. ``beta`` is the log relative risk per copy of ``effect_allele``, and intervals
-        are equal-tailed 95%. Where ``sound`` is false the sampler failed its checks, and intervals are missing.
+        are equal-tailed 95%. Where ``sound`` is false the sampler failed its checks, and intervals are
+        missing.
     idata
         A plain ArviZ tree. Its ``posterior`` and ``prior`` groups hold ``beta`` over ``variant``.
     notes

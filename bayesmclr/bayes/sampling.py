@@ -29,8 +29,8 @@ class Fit:
     Attributes
     ----------
     checks
-        ``r_hat``, ``ess_bulk`` and ``sound`` by variant. The first two are those of ``beta``. A variant is sound
-        if nothing diverged, and its own variables and all shared ones pass.
+        ``r_hat``, ``ess_bulk`` and ``sound`` by variant. The first two are those of ``beta``. A variant is
+        sound if nothing diverged, and its own variables and all shared ones pass.
     """
 
     idata: DataTree
@@ -45,7 +45,7 @@ def is_internal(name: str) -> bool:
 
 
 def sample(model: pm.Model, settings: Mapping[str, Any], seed: int) -> Fit:
-    """Sample `model` with the ``[sampler]`` `settings`; if a check fails, once more, longer and in smaller steps."""
+    """Sample `model` with the ``[sampler]`` `settings`. If a check fails, rerun longer in smaller steps."""
     compiled = Compiled(model)
     fit = _checked(_draw(model, compiled, seed, **settings))
     if not fit.faults:
@@ -120,7 +120,7 @@ def _checked(idata: DataTree) -> Fit:
         posterior = posterior.drop_dims("variant")
     with np.errstate(invalid="ignore", divide="ignore"):
         r_hat, ess = az.rhat(posterior), az.ess(posterior, method="bulk")
-    # A variable that never moves, such as an effect that is zero in every draw, has no R-hat and nothing to mix.
+    # An effect that is zero in every draw has no R-hat, and nothing to mix.
     constant = posterior.max(("chain", "draw")) == posterior.min(("chain", "draw"))
     r_hat = r_hat.where(~constant, 1.0)
     ess = ess.where(~constant, posterior.sizes["chain"] * posterior.sizes["draw"])

@@ -142,9 +142,9 @@ def predictive_check(
 ) -> PredictiveCheck:
     """Compare the affected people's genotype counts with those that the ``posterior`` or ``prior`` predicts.
 
-    A replicate chooses the affected anew within each set. Given a draw, the count's mean and variance are exact
-    and its shape is taken as normal. A misfit in the heterozygotes points to dominance, or to bad calls.
-    `options` are those of the fit that shape the likelihood, such as ``covar``.
+    A replicate chooses the affected anew within each set. Given a draw, the count's mean and variance are
+    exact and its shape is taken as normal. A misfit in the heterozygotes points to dominance, or to bad
+    calls. `options` are those of the fit that shape the likelihood, such as ``covar``.
     """
     from scipy.special import ndtr
 
@@ -168,10 +168,10 @@ def predictive_check(
 def log_likelihood(
     fit: Posterior, cohort: Cohort, strata: Strata | None, variant_id: str, **options: Any
 ) -> "DataTree":
-    """A tree for ``arviz.loo``: each stratum's log-likelihood at one variant, at about 1,000 of the fit's draws.
+    """A tree for ``arviz.loo``: each stratum's log-likelihood at one variant, at about 1,000 draws.
 
-    Strata that hold relatives are one unit. Those whose members all have one genotype say nothing, and are left
-    out. The ``constant_data`` group has each unit's log-likelihood with no effect.
+    Strata that hold relatives are one unit. Those whose members all have one genotype say nothing, and are
+    left out. The ``constant_data`` group has each unit's log-likelihood with no effect.
     """
     import arviz as az
 
@@ -239,9 +239,9 @@ def compare(
     baseline = pd.DataFrame(nulls)
     if unlike := int((baseline.max(axis=1) - baseline.min(axis=1) > 1e-6).sum()):
         raise InputError(
-            f"These fits differ in who is compared in {counted(unlike, 'stratum', 'strata')}, so they predict "
-            "different data. Compare joint fits with joint fits, on people called at all their variants, and "
-            "use strata that do not mix the groups of a heterogeneity model."
+            f"These fits differ in who is compared in {counted(unlike, 'stratum', 'strata')}, so they "
+            "predict different data. Compare joint fits with joint fits, on people called at all their "
+            "variants, and use strata that do not mix the groups of a heterogeneity model."
         )
     pointwise = pd.DataFrame(gains).fillna(0)
     behind = pointwise.rsub(pointwise[pointwise.sum().idxmax()], axis=0)
@@ -259,8 +259,8 @@ class Sensitivity(Result):
     Attributes
     ----------
     table
-        ``variant_id``, ``factor``, the summary of ``beta``, and ``shift``: the mean's move from that at factor 1,
-        in that posterior's standard deviations.
+        ``variant_id``, ``factor``, the summary of ``beta``, and ``shift``: the mean's move from that at
+        factor 1, in that posterior's standard deviations.
     """
 
     table: pd.DataFrame
@@ -280,7 +280,7 @@ def prior_sensitivity(
     factors: Sequence[float] = (0.5, 2.0),
     **options: Any,
 ) -> Sensitivity:
-    """Fit as `posterior` would, and again with the prior's scales of effect multiplied by each of `factors`."""
+    """Fit as `posterior` would, and again with the prior's scales of effect times each of `factors`."""
     problem = pose(cohort, strata, scan, **options)
     if not (len(problem.variants) and all(0 < factor < np.inf for factor in factors)):
         raise InputError("A sensitivity analysis needs positive factors, and hits or named variants.")
