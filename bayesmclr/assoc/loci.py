@@ -30,12 +30,13 @@ def clump(cohort: Cohort, table: pd.DataFrame) -> pd.Series:
         locus[rows[lead]] = number = number + 1
         near: Ints = rows[by_place[starts[lead] : ends[lead]]]
         for block in genotypes.blocks(near[locus[near] == 0]):
-            dosages = _standardised(genotypes.dosages(np.r_[rows[lead], block]))
+            dosages = unit_rows(genotypes.dosages(np.r_[rows[lead], block]))
             locus[block[(dosages[1:] @ dosages[0]) ** 2 >= LINKED_R2]] = number
     return pd.Series(pd.arrays.IntegerArray(locus, locus == 0), index=table.index)
 
 
-def _standardised(dosages: Floats) -> Floats:
+def unit_rows(dosages: Floats) -> Floats:
+    """Rows centred and of unit length, with 0 for no call, so that their products are correlations."""
     called = np.maximum((~np.isnan(dosages)).sum(axis=1, keepdims=True), 1)
     centred = np.nan_to_num(dosages - np.nansum(dosages, axis=1, keepdims=True) / called)
     return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)

@@ -6,12 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from bayesmclr import __version__
-from bayesmclr.assoc.registry import METHODS
-from bayesmclr.cohort import Cohort
+from bayesmclr.assoc.fates import fates
 from bayesmclr.files import write_tsv
 from bayesmclr.pipeline.fingerprints import digest, file_fingerprint, named_files
 from bayesmclr.pipeline.folder import EXPORT, STATE
@@ -26,40 +22,30 @@ def write_samples(study: Study) -> None:
     if folder.is_current("samples", key := digest(rests_on)):
         return
     screen = stages.get("screen")
-    if screen and METHODS[screen["options"]["method"]].keeps_relatives:
-        fates = _everyone_with_a_phenotype(study.cohort)
-    elif "match" in (screen["rests_on"] if screen else stages):
-        fates = study.strata.fates(study.cohort)
-    else:
-        fates = study.cohort.table
+    used = screen["rests_on"] if screen else rests_on
+    strata, ancestry = (study.result(name) if name in used else None for name in ("match", "eigenmap"))
+    people = fates(study.cohort, screen["options"]["method"] if screen else None, strata, ancestry)
+    people.loc[people["role"] == "measured", ["role", "reason"]] = "control", "has a quantitative trait"
     record = {"key": key, "rests_on": rests_on, "seconds": 0.0}
-    folder.commit("samples", record, {"samples.tsv": partial(write_tsv, fates)})
-
-
-def _everyone_with_a_phenotype(cohort: Cohort) -> pd.DataFrame:
-    """Roles under a method that allows for relatives."""
-    fates, samples = cohort.table, cohort.samples
-    known = [samples["status"] == 1, samples["status"] == 0, samples["trait"].notna()]
-    fates.loc[samples.index, "role"] = np.select(known, ["case", "control", "control"], "excluded")
-    fates.loc[samples.index, "reason"] = np.select(
-        known, ["", "", "has a quantitative trait"], "no phenotype"
-    )
-    return fates
+    folder.commit("samples", record, {"samples.tsv": partial(write_tsv, people)})
 
 
 def write_report(study: Study, options: Mapping[str, Any]) -> None:
     """Write ``report.html`` from every finished stage, or ``loci.html`` for chosen variants or a region."""
     from bayesmclr.report import report
 
-    def write(path: Path) -> None:
-        report(path, *results, provenance=study.manifest, **options)
-
     folder, name = study.folder, "loci" if options.keys() & {"variants", "region"} else "report"
     rests_on = _analyses(study)
     key = digest([__version__, rests_on, options, [*map(file_fingerprint, named_files([*options.values()]))]])
     if not folder.is_current(name, key):
-        results = study.results()
-        folder.commit(name, {"key": key, "rests_on": rests_on, "seconds": 0.0}, {f"{name}.html": write})
+        # Drawn aside first, so that a failure leaves the earlier report.
+        with TemporaryDirectory(dir=study.path / STATE) as scratch:
+            drawn = report(
+                Path(scratch) / "page.html", *study.results(), provenance=study.manifest, **options
+            )
+            folder.commit(
+                name, {"key": key, "rests_on": rests_on, "seconds": 0.0}, {f"{name}.html": drawn.replace}
+            )
     folder.say(f"Report: {folder.path / name}.html")
 
 

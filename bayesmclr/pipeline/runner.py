@@ -123,7 +123,7 @@ class _Runner(StageRunner):
         if not (family_only or (status == 0).any()):
             raise InputError(
                 f"Nobody to compare with: none of the {(status == 1).sum():,} affected people has both "
-                "parents genotyped, and there are no controls. Add some with --controls, or check the pedigree."
+                "parents genotyped, and there are no controls. Add --controls, or check the pedigree."
             )
 
     def eigenmap(self) -> str:

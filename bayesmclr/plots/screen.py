@@ -17,7 +17,7 @@ LOG_P = "\N{MINUS SIGN}log\N{SUBSCRIPT ONE}\N{SUBSCRIPT ZERO} p"
 def manhattan(table: pd.DataFrame, hit: float, significant: float, named: pd.Index, ax: Axes | None) -> Axes:
     """Plot a screen's p-values along the genome, with both thresholds, naming the rows `named`."""
     ax = prepared(ax, (10, 3.6))
-    x, rank = _lay_out_genome(table, ax)
+    x, rank = lay_out_genome(table, ax)
     y, is_hit = table["neg_log_10_p_value"].to_numpy(), table["hit"].to_numpy()
     top = max(np.nanmax(y, initial=0), -np.log10(significant))
     shown = _one_a_pixel(x, y, top)
@@ -50,7 +50,7 @@ def manhattan(table: pd.DataFrame, hit: float, significant: float, named: pd.Ind
     return ax
 
 
-def _lay_out_genome(table: pd.DataFrame, ax: Axes) -> tuple[Floats, Ints]:
+def lay_out_genome(table: pd.DataFrame, ax: Axes) -> tuple[Floats, Ints]:
     """Each variant's x and its chromosome's rank; labels the x axis to match."""
     code, names = pd.factorize(table["chromosome"])
     position = table["base_pair_location"].to_numpy().astype(float)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc import screen
-from bayesmclr.assoc.loci import _standardised as standardised
+from bayesmclr.assoc.loci import unit_rows as standardised
 from bayesmclr.cohort import Cohort
 from bayesmclr.io.text import first_positions
 from bayesmclr.report.blocks import Estimate

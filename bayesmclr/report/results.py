@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayesmclr.ancestry import Eigenmap
 from bayesmclr.assoc import Comparison, Scan
+from bayesmclr.assoc.fates import fates
 from bayesmclr.assoc.registry import METHODS, Method
-from bayesmclr.assoc.unrelated import Sample
 from bayesmclr.bayes import Posterior
 from bayesmclr.bayes.workflow import Sensitivity
 from bayesmclr.cohort import Cohort
@@ -123,24 +122,7 @@ class Results:
         """The ``role`` in the analysis of everyone who was read, and the ``reason`` for it."""
         if self.cohort is None:
             return None
-        if self.compared is not None:
-            return self.compared.fates(self.cohort)
-        people, samples = self.cohort.table, self.cohort.samples
-        if self.method is None or (self.scan is not None and self.scan.method == "combined"):
-            return people
-        if not self.method.keeps_relatives:
-            mapped = self.ancestry if self.method.needs == "eigenmap" else None
-            samples = samples.iloc[Sample.of(self.cohort, ancestry=mapped).people]
-            unused = self.cohort.samples.index.difference(samples.index)
-            people.loc[unused, "role"] = "excluded"
-            unexplained = people.loc[unused, "reason"] == ""
-            unexplained |= people.loc[unused, "trait"].notna()
-            people.loc[unused[unexplained], "reason"] = "not used by this method"
-        known = [samples["status"] == 1, samples["status"] == 0, samples["trait"].notna()]
-        roles = np.select(known, ["case", "control", "measured"], "excluded")
-        people.loc[samples.index, "role"] = roles
-        people.loc[samples.index, "reason"] = np.where(roles == "excluded", "no phenotype", "")
-        return people
+        return fates(self.cohort, self.scan.method if self.scan else None, self.strata, self.ancestry)
 
     @cached_property
     def roles(self) -> dict[str, int]:

@@ -124,9 +124,9 @@ def screen_section(scan: Scan) -> Section:
 
 
 def _along_genome(table: pd.DataFrame, ax: "Axes") -> Spots:
-    from bayesmclr.plots.screen import _lay_out_genome
+    from bayesmclr.plots.screen import lay_out_genome
 
-    return _lay_out_genome(table, ax)[0], table["neg_log_10_p_value"].to_numpy(), table
+    return lay_out_genome(table, ax)[0], table["neg_log_10_p_value"].to_numpy(), table
 
 
 def _by_rank(table: pd.DataFrame, ax: "Axes") -> Spots:

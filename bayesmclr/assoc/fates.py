@@ -1,0 +1,39 @@
+"""Whom a method of screening uses, and why the others are left out."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesmclr.assoc.registry import METHODS
+from bayesmclr.cohort import Cohort
+from bayesmclr.strata import Strata
+
+if TYPE_CHECKING:
+    from bayesmclr.ancestry import Eigenmap
+
+
+def fates(
+    cohort: Cohort, method: str | None, strata: Strata | None, ancestry: "Eigenmap | None"
+) -> pd.DataFrame:
+    """`Cohort.table` with each person's role under `method`. With a quantitative trait it is ``measured``."""
+    if method in (None, "mclr", "tdt"):
+        strata = Strata.from_trios(cohort) if method == "tdt" else strata
+        return cohort.table if strata is None else strata.fates(cohort)
+    people, samples = cohort.table, cohort.samples
+    if method == "combined" or method not in METHODS:
+        return people
+    if not METHODS[method].keeps_relatives:
+        from bayesmclr.assoc.unrelated import Sample
+
+        mapped = ancestry if METHODS[method].needs == "eigenmap" else None
+        samples = samples.iloc[Sample.of(cohort, ancestry=mapped).people]
+        unused = cohort.samples.index.difference(samples.index)
+        people.loc[unused, "role"] = "excluded"
+        unexplained = (people.loc[unused, "reason"] == "") | people.loc[unused, "trait"].notna()
+        people.loc[unused[unexplained], "reason"] = "not used by this method"
+    known = [samples["status"] == 1, samples["status"] == 0, samples["trait"].notna()]
+    roles = np.select(known, ["case", "control", "measured"], "excluded")
+    people.loc[samples.index, "role"] = roles
+    people.loc[samples.index, "reason"] = np.where(roles == "excluded", "no phenotype", "")
+    return people
