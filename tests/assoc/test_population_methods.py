@@ -12,18 +12,15 @@ from bayesmclr.assoc import Comparison
 from bayesmclr.assoc.null_snps import NullSnps
 from bayesmclr.assoc.registry import METHODS
 from bayesmclr.assoc.unrelated import Sample
-from tests.oracles.population_methods import cohort_of, given_map, p_values, with_trait
+from tests.oracles.population_methods import (
+    ADJUSTING,
+    CONTROLLING,
+    cohort_of,
+    given_map,
+    p_values,
+    with_trait,
+)
 
-ADJUSTING = [
-    "mantel-haenszel",
-    "admixture",
-    "stepwise",
-    "shrinkage",
-    "stratification-score",
-    "pc",
-    "eigenstrat",
-]
-CONTROLLING = ["gc", "gc-mean", "gc-trimmed"]
 VARIANTS = 3000
 
 

@@ -10,6 +10,17 @@ from scipy.special import expit
 import bayesmclr as bm
 from bayesmclr.ancestry import Eigenmap
 
+ADJUSTING = [
+    "mantel-haenszel",
+    "admixture",
+    "stepwise",
+    "shrinkage",
+    "stratification-score",
+    "pc",
+    "eigenstrat",
+]
+CONTROLLING = ["gc", "gc-mean", "gc-trimmed"]
+
 
 def cohort_of(genotypes, chromosome="1", **columns):
     people = pd.DataFrame({"IID": [f"p{number:06}" for number in range(genotypes.shape[1])], **columns})

@@ -8,18 +8,7 @@ import pytest
 from scipy.special import chdtri
 
 import bayesmclr as bm
-from tests.oracles.population_methods import given_map, p_values, with_trait
-
-ADJUSTING = [
-    "mantel-haenszel",
-    "admixture",
-    "stepwise",
-    "shrinkage",
-    "stratification-score",
-    "pc",
-    "eigenstrat",
-]
-CONTROLLING = ["gc", "gc-mean", "gc-trimmed"]
+from tests.oracles.population_methods import ADJUSTING, CONTROLLING, given_map, p_values, with_trait
 
 
 def judge(label, cohort, methods, level, least, **options):
