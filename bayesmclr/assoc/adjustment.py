@@ -19,6 +19,8 @@ from bayesmclr.strata.likelihood import ABSENT_BELOW, as_weights, evaluate
 from bayesmclr.strata.terms import Terms
 from bayesmclr.strata.tiles import allele_frequency
 
+_LARGEST_VALUE = 20.0
+
 
 @dataclass(frozen=True, eq=False)
 class Adjustment:
@@ -27,7 +29,7 @@ class Adjustment:
     Attributes
     ----------
     columns
-        Shape (rows, k): covariates, made orthonormal within sets. NaN where a row lacks a value.
+        Shape (rows, k): covariates, centred and made orthogonal within sets. NaN where a row lacks a value.
     coefficients
         Their fitted log odds ratios.
     offset
@@ -64,7 +66,7 @@ class Adjustment:
         compared = np.bincount(terms.member_of, design.kind[terms.rows] <= CONTROL) > 0
         personal[terms.rows[~compared[terms.member_of]]] = 0
         columns = np.hstack([personal, *_variant_columns(design, np.array(condition, int))])
-        columns = _orthonormal(columns, terms)
+        columns = _orthonormal(columns, terms, design.person)
         if not columns.shape[1]:
             return None
         balance = personal.size and terms is design.terms
@@ -160,7 +162,7 @@ def _centred(terms: Terms, columns: Floats, weights: Floats) -> Floats:
     return entries - means[terms.member_of]
 
 
-def _orthonormal(columns: Floats, terms: Terms) -> Floats:
+def _orthonormal(columns: Floats, terms: Terms, person: Ints) -> Floats:
     """A well-scaled basis of what varies within sets: collinear and matched-on covariates drop out."""
     if not (len(terms) and columns.size):
         return np.empty((len(columns), 0))
@@ -169,9 +171,16 @@ def _orthonormal(columns: Floats, terms: Terms) -> Floats:
         return np.empty((len(columns), 0))
     used = columns[terms.rows[known[terms.rows]]]
     scaled = (columns - used.mean(axis=0)) / np.where(np.ptp(used, axis=0) > 0, used.std(axis=0), np.inf)
+    rows = terms.rows[known[terms.rows]]
     within = _centred(terms, scaled, known[terms.rows].astype(float))[known[terms.rows]]
     variances, axes = np.linalg.eigh(within.T @ within / len(within))
-    return scaled @ (axes[:, variances > 1e-9] / np.sqrt(variances[variances > 1e-9]))
+    axes = axes[:, variances > 1e-9] / np.sqrt(variances[variances > 1e-9])
+    # The kernel bounds values and weights. So a set's mean, which cancels, goes, and outliers are reined in.
+    axes /= np.maximum(np.abs(within @ axes).max(axis=0) / _LARGEST_VALUE, 1)
+    means = np.zeros((person.max() + 1, scaled.shape[1]))
+    means[person] = np.nan_to_num(scaled)
+    means[person[rows]] = scaled[rows] - within
+    return (scaled - means[person]) @ axes
 
 
 def _fit(terms: Terms, columns: Floats, offset: Floats) -> Floats:

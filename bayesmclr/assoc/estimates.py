@@ -14,6 +14,8 @@ from bayesmclr.strata.terms import Terms
 from bayesmclr.strata.tiles import LANES
 
 CHI_SQUARE_95 = 3.841458820694124
+FEWEST_CLUSTERS = 10
+"""On fewer informative clusters a sandwich can be near zero, so the model's variance is its floor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,9 +139,11 @@ class Regressions:
 
         scores = by_cluster[:, 0, :, :p]
         robust = matrix(by_cluster[0, 1]) + np.einsum("cni,cnj->nij", scores[1:], scores[1:])
-        return Fits(
-            coefficients.copy(), objective, scores.sum(axis=0), matrix(by_cluster[:, 1].sum(axis=0)), robust
-        )
+        information = matrix(by_cluster[:, 1].sum(axis=0))
+        few = information[:, 0, 0] ** 2 < FEWEST_CLUSTERS * (by_cluster[1:, 1, :, 0] ** 2).sum(axis=0)
+        floored = few & (robust[:, 0, 0] < information[:, 0, 0])
+        robust[floored] = information[floored]
+        return Fits(coefficients.copy(), objective, scores.sum(axis=0), information, robust)
 
     def maximise(self, start: Floats, *, fixed: int = 0, tolerance: float = 1e-10) -> Fits:
         """Newton's method from `start`, holding the first `fixed` coefficients.

@@ -85,6 +85,12 @@ def matched_screen(
         )
         if not jobs:
             notes += _check(design, pooled[0].adjustment, batch_check)
+            notes += _check_conditioning(design, pooled[0].adjustment) if condition else []
+        if not len(design.terms):
+            notes.append(
+                f"Nobody can be compared at the {counted(len(variants), 'variant')} on {inheritance}. "
+                "Sex chromosomes need people of known, like sex, and Y and MT need controls."
+            )
         guarded = p_values == "saddlepoint" and not classical
         mclr = Mclr(pooled, family, batch, guarded, batch_check, np.log(hit_threshold(len(cohort.variants))))
         jobs += [(len(screens), block) for block in split(variants, BLOCK)]
@@ -134,6 +140,12 @@ def _check(design: Design, adjustment: Adjustment | None, batch_check: bool) -> 
     notes = []
     if terms.clusters:
         notes.append("Some affected people are related, so variances are robust by family (Huber-White).")
+    if unclustered := _unclustered_relatives(design):
+        notes.append(
+            f"{counted(unclustered, 'person', 'people')} with a relative in the analysis count as unrelated, "
+            "because their strata or families are too large for a robust variance. If they are many, "
+            "p-values are too small: use smaller strata or a mixed model."
+        )
     if sibships := len(np.unique(design.person[design.kind == SIBSHIP])):
         notes.append(f"{counted(sibships, 'sibship')} with a parent missing count by Knapp's reconstruction.")
     if CONTROL in kinds and not (batch_check and len(design.batch_terms)):
@@ -157,3 +169,21 @@ def _check(design: Design, adjustment: Adjustment | None, batch_check: bool) -> 
                 f"The covariates predict status so well that controls keep {kept:.0%} of their weight."
             )
     return notes
+
+
+def _unclustered_relatives(design: Design) -> int:
+    """How many people count as independent of a relative in another set."""
+    terms = design.terms
+    real = (design.kind[terms.rows] <= PROBAND) & (terms.cluster[terms.member_of] == 0)
+    family = design.cohort.roles["family"].to_numpy()[design.person[terms.rows[real]]]
+    return int((pd.Series(terms.member_of[real]).groupby(family).transform("nunique") > 1).sum())
+
+
+def _check_conditioning(design: Design, adjustment: Adjustment | None) -> list[str]:
+    """Say who is lost to a conditioning variant that was not called."""
+    if adjustment is None:
+        return ["The conditioning variants vary in no stratum, so they change nothing."]
+    rows = design.terms.rows[design.kind[design.terms.rows] <= PROBAND]
+    if not (lost := int(np.isnan(adjustment.columns[rows, 0]).sum())):
+        return []
+    return [f"{lost:,} of {len(rows):,} people lack a call at a conditioning variant, and are left out."]

@@ -24,6 +24,9 @@ type _Part = tuple[Ints, Ints, Bools]
 # What a row of a tile holds.
 CASE, CONTROL, PROBAND, COMPLEMENT, OTHER_PSEUDO_CONTROL, MATERNAL_UNTRANSMITTED, SIBSHIP = range(7)
 
+LARGEST_CLUSTER = 32
+"""The most affected people in a cluster. One that held much of a study could never show its own effect."""
+
 
 @dataclass(frozen=True, eq=False)
 class Tile:
@@ -263,6 +266,11 @@ def _members(cohort: Cohort, strata: Strata, inheritance: Inheritance) -> pd.Dat
     members = members if carriers is None else members[carriers]
     has_control = members["stratum"].isin(members.loc[~members["affected"], "stratum"])
     members["alone"] = members["in_trio"] & ~has_control
+    family = cohort.roles["family"].to_numpy()[members["person"]]
+    if (siblings := members["in_trio"] & (np.bincount(family)[family] > 1)).any():
+        label = pd.factorize(members["stratum"].mask(members["alone"], -1 - members.index.to_series()))[0]
+        linked = _linked(label, family)[label]
+        members["alone"] |= siblings & (np.bincount(linked, members["affected"])[linked] > LARGEST_CLUSTER)
     members.loc[members["alone"], "stratum"] = -1 - np.arange(members["alone"].sum())
     members["stratum"] = pd.factorize(members["stratum"])[0]
     return members.sort_values("stratum", kind="stable")
@@ -287,17 +295,23 @@ def _gather(parts: list[_Part], rows: _Rows, families: Ints) -> Terms:
     related[plain.member_of[repeated[family] | (kind == SIBSHIP)]] = True
     if not related.any():
         return plain
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     # Lone trios join the empirical variance too, so that a family study gets the usual sandwich.
     related |= np.bincount(plain.member_of, kind <= CONTROL) == 0
-    nodes = len(plain) + families.max() + 1
-    graph = coo_array((np.ones(len(links)), (links[:, 1], len(plain) + links[:, 0])), shape=(nodes, nodes))
-    component = connected_components(graph, directed=False)[1][: len(plain)]
+    component = _linked(plain.member_of, family)
+    related &= np.bincount(component[plain.member_of], plain.is_case)[component] <= LARGEST_CLUSTER
     cluster = np.zeros(len(plain), np.int64)
     cluster[related] = np.unique(component[related], return_inverse=True)[1] + 1
     return Terms(plain.rows, plain.starts, plain.chosen, plain.sign, cluster)
+
+
+def _linked(label: Ints, family: Ints) -> Ints:
+    """For each label from 0 up, a number that it shares with the labels that families connect it to."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    labels = label.max() + 1
+    graph = coo_array((np.ones(len(label)), (label, labels + family)), shape=(labels + family.max() + 1,) * 2)
+    return connected_components(graph, directed=False)[1][:labels]
 
 
 def _batch_inflation(terms: Terms, rows: _Rows) -> float:

@@ -269,3 +269,63 @@ def test_a_variant_with_no_information_is_untested_not_null():
 def test_options_that_cannot_work_name_the_cause(options, message):
     with pytest.raises(bm.InputError, match=message):
         bm.screen(*simulated(17, [(0, 1, 1)] * 5, 3), **options)
+
+
+def test_what_a_covariate_shares_within_strata_changes_nothing():
+    cohort, strata = simulated(1, [(0, 1, 4), (1, 0, 3)] * 40, 12, beta=np.linspace(0, 1.5, 12)[:, None])
+    people = strata.table
+    close = np.random.default_rng(1).normal(size=len(people)) + (people["role"] != "control")
+    near, far = (
+        bm.screen(cohort, strata, covar=people[["FID", "IID"]].assign(age=close + apart)).table
+        for apart in (0, 50 * people["stratum"].astype(int))
+    )
+    for column in ("z", "neg_log_10_p_value", "beta", "standard_error"):
+        assert far[column].to_numpy() == pytest.approx(near[column].to_numpy(), rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_covariate_that_marks_one_control_in_thousands_only_removes_that_control(sign):
+    cohort, strata = simulated(2, [(0, 1, 3)] * 4000, 2, beta=np.array([[0], [0.3]]))
+    people = strata.table[["FID", "IID"]]
+    marked = people.assign(odd=sign * (people.index == people.index[-1]))
+    found = bm.screen(cohort, strata, covar=marked).table
+    expected = bm.screen(cohort, bm.Strata(strata.table[:-1])).table
+    for column in ("z", "beta", "standard_error"):
+        assert found[column].to_numpy() == pytest.approx(expected[column].to_numpy(), abs=1e-4)
+
+
+def with_relatives(cohort, changes):
+    """The same genotypes, with the ID and parents of some rows replaced."""
+    samples = cohort.samples.copy()
+    for row, values in changes.items():
+        samples.loc[row, ["FID", "IID", "father", "mother"]] = values
+    return bm.Cohort.from_arrays(cohort.genotypes.calls(np.arange(len(cohort.variants))), samples)
+
+
+@pytest.mark.parametrize("parents", [("t0", "father", "mother"), ("other", "a", "b")])
+def test_one_pair_of_siblings_does_not_silence_large_strata(parents):
+    cohort, strata = simulated(3, [(2, 150, 200)] * 2, 3, beta=0.8)
+    family, father, mother = parents
+    rows = [300] if family == "t0" else [5, 300]
+    related = with_relatives(cohort, {row: [family, f"sibling{row}", father, mother] for row in rows})
+    table = related.samples.loc[:703, ["FID", "IID"]].assign(stratum=strata.table["stratum"])
+    scan = bm.screen(related, bm.Strata.from_table(table, related))
+    assert scan.table["z"].to_numpy() == pytest.approx(bm.screen(cohort, strata).table["z"], rel=0.05)
+    assert any("count as unrelated" in note for note in scan.notes) == (family == "other")
+
+
+def test_an_allele_in_one_sibship_has_no_vanishing_standard_error():
+    people = pd.DataFrame({"FID": "f", "IID": [*"abcdmw"], "status": [1, 1, 1, 1, 0, 0]})
+    people = people.assign(father=[*"mmmm00"], mother=[*"wwww00"])
+    row = bm.screen(bm.Cohort.from_arrays(np.array([[1, 1, 1, 0, 1, 0]]), people)).table.iloc[0]
+    assert (row["beta"], row["standard_error"]) == pytest.approx((np.log(3), np.sqrt(4 / 3)), rel=0.02)
+
+
+def test_the_notes_count_who_is_lost_to_conditioning_and_to_unknown_sex():
+    shapes = [(0, 1, 3)] * 30
+    genotypes = draw_genotypes(np.random.default_rng(4), shapes, 3)
+    genotypes["control"][0, :25] = -1
+    cohort, strata = matched_study(shapes, genotypes, chromosome=["1", "1", "X"], sex=[0])
+    notes = " ".join(bm.screen(cohort, strata, condition="v1").notes)
+    assert "25 of 120 people lack a call" in notes
+    assert "Nobody can be compared at the 1 variant on X" in notes
