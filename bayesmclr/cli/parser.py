@@ -68,7 +68,8 @@ def build_parser() -> argparse.ArgumentParser:
         analysis.add_argument(
             "--out", metavar="DIR", required=True, help="the study folder; finished stages in it are reused"
         )
-        _add_options(analysis, (o for o in OPTIONS if _home(o) in stages.split() or o.name in _EVERYWHERE))
+        taken = {*stages.split()}
+        _add_options(analysis, (o for o in OPTIONS if taken & {*o.stages.split()} or o.name in _EVERYWHERE))
 
     for name, summary in FROM_A_STUDY.items():
         stored = command(name, summary)

@@ -4,12 +4,12 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-
-from bayesmclr.results import Result
 
 _HASHED_UP_TO = 2**26
 
@@ -45,11 +45,16 @@ def named_files(value: Any) -> Iterator[Path]:
 
 
 def describe(value: Any) -> Any:
-    """An option's value as JSON. A table or a result given from Python becomes a hash of its rows."""
-    if isinstance(value, Result | pd.DataFrame):
-        table = value.table if isinstance(value, Result) else value
-        rows = hashlib.sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest()
-        return f"table {digest([list(table.columns), rows])}"
-    if isinstance(value, list | tuple):
+    """An option's value as JSON. A table, an array or a result given from Python becomes a hash."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        rows = describe(pd.util.hash_pandas_object(value).to_numpy())
+        return f"table {digest([list(pd.DataFrame(value).columns), rows])}"
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return f"array {hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()[:24]}"
+    if is_dataclass(value):
+        return f"result {digest([describe(getattr(value, field.name)) for field in fields(value)])}"
+    if isinstance(value, dict):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
         return [describe(item) for item in value]
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -101,9 +101,16 @@ class StudyFolder:
     def is_current(self, stage: str, key: str) -> bool:
         """Whether `stage` was finished with this key, and its files are as it left them."""
         record = self.stages.get(stage)
-        return record is not None and record["key"] == key and all(map(self._is_intact, record["files"]))
+        if record is None or record["key"] != key:
+            return False
+        return all(self.is_input(name) or self.is_intact(name) for name in record["files"])
 
-    def _is_intact(self, name: str) -> bool:
+    def is_input(self, name: str) -> bool:
+        """Whether this run reads that file of the folder."""
+        return (self.path / name).resolve() in self.inputs
+
+    def is_intact(self, name: str) -> bool:
+        """Whether a file is as the package wrote it."""
         file = self.path / name
         return file.is_file() and self.manifest["files"].get(name) == checksum(file)
 
@@ -131,11 +138,11 @@ class StudyFolder:
         for name in sorted(old_files | {*writers}):
             self._clear(name)
         # Ours from now on, whatever state a killed run leaves them in.
-        self.manifest["files"] |= dict.fromkeys(writers)
+        written = [name for name in writers if not self.is_input(name)]
+        self.manifest["files"] |= dict.fromkeys(written)
         self._write_manifest()
-        for name, write in writers.items():
-            if (self.path / name).resolve() not in self.inputs:
-                write(self.path / name)
+        for name in written:
+            writers[name](self.path / name)
             self.manifest["files"][name] = checksum(self.path / name)
         self.stages[stage] = record | {"files": list(writers)}
         self._write_manifest()
@@ -144,13 +151,13 @@ class StudyFolder:
         file = self.path / name
         # A manifest from elsewhere must not be able to reach files outside its folder.
         inside = file.resolve().parent in [(self.path / part).resolve() for part in ("", STATE, EXPORT)]
-        if file.resolve() in self.inputs or not inside:
+        if self.is_input(name) or not inside:
             return
         if (
             file.is_file()
             and not name.startswith(STATE)
             and self.manifest["files"].get(name)
-            and not self._is_intact(name)
+            and not self.is_intact(name)
         ):
             spare = (file.with_name(f"{file.stem}.edited{number or ''}{file.suffix}") for number in count())
             kept = file.rename(next(path for path in spare if not path.exists()))

@@ -67,6 +67,11 @@ class StageRunner:
         self.folder.claim(stage.files)
         if self.folder.is_current(name, key):
             self.folder.say(f"{stage.title}: unchanged, reused")
+        elif self.folder.is_input(stage.files[1]):
+            raise InputError(
+                f"{self.folder.path / stage.files[1]} is an input of this run, which would have to replace "
+                "it. Choose another folder for the results."
+            )
         else:
             earlier = {argument: self.study.result(source) for argument, source in before.items()}
             start, state = time.perf_counter(), self.folder.path / STATE

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from difflib import get_close_matches
 from functools import wraps
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -61,8 +62,11 @@ def run(
     for name in options.keys() - BY_NAME.keys():
         close = get_close_matches(name, BY_NAME, 1)
         raise InputError(f"There is no option {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
-    if options.get("seed", 0) < 0:
-        raise InputError(f"seed must be 0 or more, not {options['seed']}.")
+    if not isinstance(seed := options.get("seed", 0), Integral) or int(seed) < 0:
+        raise InputError(f"seed must be 0 or more, and whole, not {seed!r}.")
+    # An input left at None is an input not given.
+    options = {name: value for name, value in options.items() if value is not None or not BY_NAME[name].files}
+    _refuse_overruled(options)
     thread_count(options.get("threads"))
     folder = StudyFolder(out, say)
     with on_cluster(options.pop("scheduler", None)), folder.locked():
@@ -72,7 +76,25 @@ def run(
         finally:
             if "qc" in runner.done:
                 write_samples(runner.study)
+    used = runner.done | {"general", "read", until}
+    if idle := [BY_NAME[name].flag for name in options if not used & {*BY_NAME[name].stages.split()}]:
+        say(f"Not used, since no stage of this run takes it: {', '.join(idle)}")
     return runner.study
+
+
+def _refuse_overruled(options: Mapping[str, Any]) -> None:
+    """An option that replaces a stage leaves that stage's other options nothing to act on."""
+    replaced = {
+        "qc": not options.get("qc", True),
+        "eigenmap": "eigenmap" in options,
+        "strata": "strata" in options,
+    }
+    for name in filter(replaced.get, replaced):
+        for other in options:
+            if other != name and BY_NAME[other].stages == BY_NAME[name].stages:
+                raise InputError(
+                    f"{BY_NAME[other].flag} has no effect with {BY_NAME[name].flag}. Leave one of them out."
+                )
 
 
 class _Runner(StageRunner):
@@ -170,6 +192,9 @@ class _Runner(StageRunner):
 
     def posterior(self) -> str:
         before = {"cohort": self.qc(), "strata": self.match(), "scan": self.screen()}
+        for name in ("condition", "residual_axes"):
+            if self.options.get(name):
+                self.folder.say(f"{BY_NAME[name].flag} adjusts the screen only, not the posteriors.")
         return self.stage("posterior", None, before, self.options_of("posterior"))
 
     def finemap(self) -> str:

@@ -45,6 +45,8 @@ class Study(Result):
         if stage not in self._results:
             if stage not in self.folder.stages:
                 raise InputError(f"{self.path} holds no {stage} result. Run `bayesmclr {stage}` on it first.")
+            if not self.folder.is_intact(stored := STAGES[stage].files[1]):
+                raise InputError(f"{self.path / stored} has gone or changed. Run `bayesmclr {stage}` again.")
             self._results[stage] = (
                 self._restore_cohort() if stage == "qc" else STAGES[stage].restore(self.path)
             )

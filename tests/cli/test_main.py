@@ -8,6 +8,7 @@ import pytest
 
 import bayesmclr as bm
 from bayesmclr.cli import main
+from bayesmclr.cli.parser import build_parser
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline.options import OPTIONS
 from bayesmclr.pipeline.stages import STAGES
@@ -119,3 +120,12 @@ def test_kinship_comparisons_and_exports_land_in_the_folder_and_go_when_stale(tm
     assert len(exported := list((out / "export").iterdir())) == 1
     assert command("screen", geno, "--no-qc", "--out", out) == 0
     assert not exported[0].exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "flag"), [("screen", "--kinship-rank"), ("run", "--kinship-estimator"), ("compare", "--grm")]
+)
+def test_a_command_takes_the_options_that_its_stage_shares_with_another(name, flag):
+    assert flag[2:].replace("-", "_") in build_parser().parse_args(
+        [name, "geno", "--out", "study", flag, "5"]
+    )

@@ -8,6 +8,7 @@ import pytest
 import bayesmclr as bm
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline import stages
+from bayesmclr.pipeline.fingerprints import describe
 from bayesmclr.pipeline.folder import StudyFolder
 
 
@@ -168,3 +169,49 @@ def test_a_later_format_and_a_misspelt_option_are_named(geno, tmp_path):
     (tmp_path / "manifest.json").write_text('{"format": "bayesmclr study", "format_version": 99}')
     with pytest.raises(bm.InputError, match="Upgrade"):
         bm.load(tmp_path)
+
+
+def test_edits_that_served_as_an_input_survive_the_next_run(geno, tmp_path):
+    redone(geno, tmp_path, "match", qc=False)
+    strata = tmp_path / "strata.tsv"
+    strata.write_text(edited := "".join(strata.read_text().splitlines(keepends=True)[:-5]))
+    assert redone(geno, tmp_path, "match", qc=False, strata=strata) == ["Strata"]
+    assert redone(geno, tmp_path, "match", qc=False, strata=strata) == []
+    redone(geno, tmp_path, "match", qc=False)
+    assert (tmp_path / "strata.edited.tsv").read_text() == edited
+
+
+def test_a_study_is_not_projected_onto_the_map_that_it_would_replace(geno, tmp_path):
+    redone(geno, tmp_path, "eigenmap", qc=False)
+    with pytest.raises(bm.InputError, match="is an input of this run"):
+        redone(geno, tmp_path, "eigenmap", qc=False, onto=tmp_path)
+
+
+def test_a_damaged_result_is_named(geno, tmp_path):
+    redone(geno, tmp_path, "qc", qc=False)
+    (tmp_path / ".bayesmclr" / "qc.zip").write_text("")
+    with pytest.raises(bm.InputError, match="has gone or changed"):
+        bm.load(tmp_path).results()
+
+
+@pytest.mark.parametrize(
+    "options", [{"qc": False, "min_maf": 0.1}, {"strata": "s", "caliper": 1}, {"eigenmap": "e", "dims": 2}]
+)
+def test_options_of_a_stage_that_is_replaced_are_refused(geno, tmp_path, options):
+    with pytest.raises(bm.InputError, match="has no effect with"):
+        redone(geno, tmp_path, **options)
+
+
+def test_an_option_that_no_stage_took_is_named_and_none_is_no_file(geno, tmp_path):
+    said = []
+    bm.run(
+        geno, out=tmp_path, until="screen", say=said.append, qc=False, method="tdt", caliper=1, strata=None
+    )
+    assert said[-1].endswith("takes it: --caliper")
+
+
+def test_every_part_of_an_object_given_from_python_decides_reuse():
+    weights = pd.Series(np.ones(500))
+    assert describe(weights) == describe(weights.copy()) != describe(weights.mask(weights.index == 250, 2))
+    table = pd.DataFrame({"IID": ["a"]})
+    assert describe(bm.Strata(table)) == describe(bm.Strata(table)) != describe(bm.Strata(table, table))
