@@ -67,7 +67,7 @@ SIMULATE = (
     Option("missing_rate", "genotyping", "RATE", "the chance that a call is lost", float),
 )
 REPRODUCE = (
-    Option("only", "figures", "NAME,...", "mclr, review, or names such as mclr-figure-5, review-table-2", names),
+    Option("only", "figures", "NAME,...", "mclr, review, or names such as review-table-2", names),
     Option("size", "figures", "quick|standard|paper", "a minute, minutes (default) or hours", str.lower),
     Option("data", "figures", "DIR", "a folder of real genotypes; simulation stands in without it"),
 )
@@ -118,7 +118,7 @@ def _simulate(out: str, say: Callable[[str], object], options: dict[str, Any]) -
                 f"{people:,} people at {variants:,} variants take {needed / 1e9:,.1f} GB, and {out} has "
                 f"{free / 1e9:,.1f} GB free. Ask for fewer, or choose another disk."
             )
-        say(f"{simulation}\nWriting {needed / 1e6:,.1f} MB of genotypes.")
+        say(f"{simulation}\nWriting {variants * people:,} genotypes.")
         record = {"key": __version__, "rests_on": {}, "options": options}
         writers: dict[str, Callable[[Path], object]] = dict.fromkeys(files, lambda path: None)
         writers[files[0]] = lambda path: simulation.write(prefix)  # It writes all of them.

@@ -10,7 +10,7 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.io import read, read_person_table
 from bayesmclr.qc import merge
-from bayesmclr.reproductions.settings import Settings
+from bayesmclr.reproductions.settings import PAPER_SNPS, Settings
 from bayesmclr.simulation import simulate_population
 
 ISOLATES = {"Sardinian": 28, "French_Basque": 24, "Russian": 25, "Adygei": 17}
@@ -79,7 +79,7 @@ def _simulated(sizes: dict[str, int], settings: Settings) -> Europe:
     own = 0.7 * (population.to_numpy()[:, None] == np.array([*ISOLATES], object))
     north = population.map(_NORTHERN_SHARE).fillna(0.5).to_numpy()
     ancestry = np.column_stack([own, np.column_stack([north, 1 - north]) * (1 - own.sum(axis=1))[:, None]])
-    variants = settings.pick(quick=6000, paper=14_650)
+    variants = settings.pick(quick=6000, paper=PAPER_SNPS)
     simulation = simulate_population(
         people=len(population),
         ancestry=ancestry,

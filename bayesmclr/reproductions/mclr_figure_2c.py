@@ -12,8 +12,9 @@ from bayesmclr.reproductions.result import Reproduction, side_by_side
 from bayesmclr.reproductions.settings import Settings
 
 DIFFERENCES = (
-    "The paper picked 14,650 tag SNPs from those that HGDP shares with POPRES; ours are picked from the "
-    "panel at hand, with the eigenmap's defaults. Clusters are numbered by the program, not lettered as there."
+    "The isolates are the firm part of this figure. Whether the other four populations stay as one cluster "
+    "turns on an eigengap test among some 60 people. The paper's SNPs are the 14,650 tags that HGDP shares "
+    "with POPRES, ours come from the panel at hand, and our threshold for the gap is not SpectralGEM's."
 )
 
 
@@ -35,7 +36,7 @@ def run(settings: Settings) -> Reproduction:
         [
             ("Clusters", "5", str(counts.shape[1])),
             (
-                "Populations in each",
+                "Populations, grouped by their main cluster",
                 "; ".join([*ISOLATES, " + ".join(MAINLAND)]).replace("_", " "),
                 "; ".join(groups).replace("_", " "),
             ),

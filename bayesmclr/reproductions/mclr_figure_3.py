@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from scipy.spatial import KDTree
 
 from bayesmclr.ancestry import eigenmap
-from bayesmclr.plots.style import BLUE, GREEN, INK, ORANGE, SKY, VERMILION
+from bayesmclr.plots.style import GREEN, INK, ORANGE, PURPLE, SKY, VERMILION
 from bayesmclr.reproductions.analyses import with_affected
 from bayesmclr.reproductions.europe import ISOLATES, MAJOR, hgdp_and_major
 from bayesmclr.reproductions.result import Reproduction, side_by_side
@@ -20,11 +20,11 @@ PAPER = {
 }
 MOST_OF_A_POPULATION = 50
 DIFFERENCES = (
-    "POPRES is not public. Its stand-in is a tenth of the size and has no Swiss, French or eastern Europeans, "
-    "so as a base it has one real axis, north to south, and the second axis of (b) is noise. That, and a "
-    "panel thinner than the paper's 14,650 SNPs, blur the isolates; (d) also has the smallest base. Our "
-    "projection corrects the shrinkage of the Nystrom formula, which pulls the paper's projected people "
-    "towards the centre."
+    "POPRES is not public. Its stand-in is a tenth of the size and has no Swiss, French or eastern "
+    "Europeans, so as a base it has one real axis, north to south, and the second axis of (b) is noise. "
+    "That, and a panel thinner than the paper's 14,650 SNPs, blur the isolates; (d) also has the smallest "
+    "base. Our projection corrects the shrinkage of the Nystrom formula, which pulls the paper's projected "
+    "people towards the centre."
 )
 
 
@@ -77,15 +77,17 @@ def _distinct_share(people: pd.DataFrame) -> float:
 def draw(values: pd.DataFrame, panels: list[Axes]) -> None:
     """One map a base, with the stand-in behind HGDP's populations."""
     colours = {"stand-in": SKY, "other HGDP": INK} | dict(
-        zip(ISOLATES, (VERMILION, GREEN, BLUE, ORANGE), strict=True)
+        zip(ISOLATES, (VERMILION, GREEN, PURPLE, ORANGE), strict=True)
     )
     for ax, (name, people) in zip(panels, values.groupby("base"), strict=True):
         population = people["population"]
         group = population.where(population.isin([*ISOLATES]), "other HGDP")
         group = group.mask(population.isin([*MAJOR]), "stand-in")
         for label, colour in colours.items():
-            points = people.loc[group == label, ["EV1", "EV2"]].to_numpy()
-            ax.scatter(*points.T, s=7, color=colour, linewidths=0, label=label.replace("_", " "))
+            some = people[group == label]
+            ax.scatter(
+                some["EV1"], some["EV2"], s=7, color=colour, linewidths=0, label=label.replace("_", " ")
+            )
         ax.set(title=name, xlabel="EV1", ylabel="EV2", xticks=[], yticks=[])
     panels[-1].legend(
         frameon=False, fontsize="small", markerscale=2, loc="center left", bbox_to_anchor=(1, 0.5)

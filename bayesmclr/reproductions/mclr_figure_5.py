@@ -15,7 +15,7 @@ from bayesmclr.reproductions.analyses import (
     unlinked_map,
 )
 from bayesmclr.reproductions.result import COLOURS, Reproduction, share_below, side_by_side, span
-from bayesmclr.reproductions.settings import MINOR_FREQUENCIES, Settings
+from bayesmclr.reproductions.settings import MINOR_FREQUENCIES, PAPER_SNPS, Settings
 from bayesmclr.simulation import simulate
 
 LEVEL = 0.05
@@ -25,10 +25,10 @@ COMBINED_IN_PAPER = {
     0.001: "above 0.05 when q is far from 0.5",
 }
 DIFFERENCES = (
-    "The paper's recipe rejects too seldom, because two of its three pseudo-controls share an allele with the "
-    "proband; the default takes only the untransmitted alleles. At q = 0.5 both samples have the same mix, and "
-    "our combined analysis takes its variance from the genotypes, so it has no reason to fail there as the "
-    "paper's does at Fst 0.05; the paper's text does not say which variance it used. Nor does it give "
+    "The paper's recipe rejects too seldom, because two of its three pseudo-controls share an allele with "
+    "the proband; the default takes only the untransmitted alleles. At q = 0.5 both samples have the same "
+    "mix, and our combined analysis takes its variance from the genotypes, so it has no reason to fail there "
+    "as the paper's does at Fst 0.05; the paper's text does not say which variance it used. Nor does it give "
     "allele frequencies or say how ancestry was known: we draw minor frequencies from 0.05 to 0.5, and match "
     "on an eigenmap of other SNPs."
 )
@@ -36,7 +36,7 @@ DIFFERENCES = (
 
 def run(settings: Settings) -> Reproduction:
     """Each null variant is one replicate of 500 trios and 500 controls."""
-    replicates, markers = settings.pick(quick=(2000, 4000), paper=(5000, 14_650))
+    replicates, markers = settings.pick(quick=(2000, 3000), paper=(5000, PAPER_SNPS))
     shares = settings.pick(quick=[0.1, 0.3, 0.5], paper=[0.1, 0.2, 0.3, 0.4, 0.5])
     designs = [(fst, share) for fst in COMBINED_IN_PAPER for share in shares]
     values = pd.DataFrame(
@@ -53,8 +53,8 @@ def run(settings: Settings) -> Reproduction:
         ours = ", ".join(map("{:.3f}".format, rates))
         rows.append((f"Combined analysis at Fst {fst}, q = 0.1, 0.3, 0.5", paper, ours))
     source = (
-        f"Simulated as in the paper, with {replicates:,} replicates a point (paper: 5,000; the standard error "
-        f"at 0.05 is {np.sqrt(LEVEL * (1 - LEVEL) / replicates):.3f}) and {markers:,} SNPs for the map."
+        f"Simulated as in the paper, with {replicates:,} replicates a point (paper: 5,000; the standard "
+        f"error at 0.05 is {np.sqrt(LEVEL * (1 - LEVEL) / replicates):.3f}) and {markers:,} SNPs for the map."
     )
     return Reproduction(
         "mCLR, Figure 5: type I error", source, side_by_side(rows), DIFFERENCES, values, draw, 3

@@ -1,9 +1,13 @@
 """Crossett et al., Figure 6: power against the combined analysis, and as controls are added."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayesmclr.arrays import Floats
+from bayesmclr.assoc.loci import REACH
 from bayesmclr.matching import match
 from bayesmclr.reproductions.analyses import DEFAULT, RECIPE, combined_log_p, given_map, log_p, recipe_log_p
 from bayesmclr.reproductions.result import COLOURS, Reproduction, share_below, side_by_side
@@ -18,14 +22,14 @@ TRIOS_B, CLUSTERS_B = 300, 6
 DIFFERENCES = (
     "The loss in (A) belongs to the recipe, not to matching: with one control for each trio, the default's "
     "strata carry the same information as the pooled table. Its size depends on the allele frequency, which "
-    "the paper does not give; we draw minor frequencies from 0.05 to 0.5. In (B), six simulated islands at Fst "
-    "0.003 stand in for the six POPRES clusters, and matching is within the true islands."
+    "the paper does not give; we draw minor frequencies from 0.05 to 0.5. In (B), six simulated islands at "
+    "Fst 0.003 stand in for the six POPRES clusters, and matching is within the true islands."
 )
 
 
 def run(settings: Settings) -> Reproduction:
     """Each variant is one replicate, at one relative risk."""
-    first, second = settings.pick(quick=(500, 500), paper=(5000, 10_000))
+    first, second = settings.pick(quick=(500, 500), standard=(5000, 2000), paper=(5000, 10_000))
     one_population, by_ratio = _one_population(first, settings), _by_ratio(second, settings)
     rows = []
     for method, paper in {RECIPE: "0.06, at 1.2", DEFAULT: "not in the paper"}.items():
@@ -45,9 +49,9 @@ def run(settings: Settings) -> Reproduction:
 
 
 def _study(
-    risks: np.ndarray, replicates: int, trios: int, controls: int, islands: int, settings: Settings
+    risks: Floats, replicates: int, trios: int, controls: int, islands: int, settings: Settings
 ) -> Simulation:
-    return simulate(
+    study = simulate(
         trios=trios,
         cases=0,
         controls=controls,
@@ -60,9 +64,12 @@ def _study(
         seed=settings.seed_of(6, islands),
         threads=settings.threads,
     )
+    # Most variants are hits, and the screen would compute the LD of all that lie near each other.
+    apart = study.cohort.variants.assign(base_pair_location=np.arange(len(study.table)) * 2 * REACH + 1)
+    return replace(study, cohort=replace(study.cohort, variants=apart))
 
 
-def _power(results: dict[str, pd.Series], risks: np.ndarray) -> pd.DataFrame:
+def _power(results: dict[str, pd.Series], risks: Floats) -> pd.DataFrame:
     table = pd.DataFrame(results)
     by_risk = table.groupby(risks.repeat(len(table) // len(risks))).agg(share_below, LEVEL)
     return by_risk.rename_axis("risk").reset_index()

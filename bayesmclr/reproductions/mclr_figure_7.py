@@ -12,7 +12,7 @@ from bayesmclr.matching import match
 from bayesmclr.plots.style import GREY, VERMILION
 from bayesmclr.reproductions.analyses import DEFAULT, RECIPE, log_p, recipe_log_p, unlinked_map
 from bayesmclr.reproductions.result import Reproduction, side_by_side
-from bayesmclr.reproductions.settings import Settings
+from bayesmclr.reproductions.settings import PAPER_SNPS, Settings
 from bayesmclr.simulation import simulate, simulate_from_haplotypes
 from bayesmclr.strata import Strata
 
@@ -23,12 +23,13 @@ DQB1, CLASS_II = 32_631_061, (32_300_000, 33_100_000)
 ALL, ALONE = "(A) all controls", "(D) trios only"
 CLOSEST = {ALL: None, "(B) 1:10": 10, "(C) 1:5": 5}
 DIFFERENCES = (
-    "The diabetes genotypes are not public, so the disease is simulated, with relative risks that we chose: "
-    + ", ".join(f"{risk:g} for {allele}" for allele, risk in RISKS.items())
-    + ". Only SNPs are tested. The strata come from a simulated cline, with controls as the base and probands "
-    "projected; HLA does not vary along it. The paper has one study, and 19 trios vary widely, so we give "
-    "medians and draw the first study. The recipe's chi-square tails overstate the evidence in strata this "
-    "lopsided, where the default's saddlepoint p-values do not, so the default gains fewer orders."
+    "The diabetes genotypes are not public, so the disease is simulated, with relative risks of our "
+    "choosing: 6 for DQB1*03:02, 3.5 for *02:01 and 0.1 for *06:02. The gain in orders of magnitude grows "
+    "with those risks and with how well the SNPs tag them, so only its ordering can be compared with the "
+    "paper's. The paper has one study, and 19 trios vary widely: we give medians, and draw the first study "
+    "with the recipe. With all controls the strata are so lopsided that the recipe's chi-square tails "
+    "overstate the evidence; the default's saddlepoint p-values do not. The strata come from a simulated "
+    "cline, with the controls as the base and the probands projected. HLA does not vary along it."
 )
 
 
@@ -86,7 +87,7 @@ def _strata(settings: Settings) -> dict[str, Strata]:
         trios=TRIOS,
         cases=0,
         controls=CONTROLS,
-        variants=settings.pick(quick=3000, paper=14_650),
+        variants=settings.pick(quick=3000, paper=PAPER_SNPS),
         fst=0.005,
         structure="cline",
         affected_shares=(1, 1, 1),
@@ -136,7 +137,7 @@ def draw(values: pd.DataFrame, panels: list[Axes]) -> None:
     for ax, (design, scan) in zip(panels, values.groupby("design"), strict=True):
         points = np.column_stack([scan["position"] / 1e6, scan[RECIPE]])
         ax.axvline(DQB1 / 1e6, color=GREY, linewidth=0.8, linestyle=":")
-        ax.scatter(*points.T, s=5, color=GREY, linewidths=0)
+        ax.scatter(points[:, 0], points[:, 1], s=5, color=GREY, linewidths=0)
         for lead, marker in zip(leads, "D^", strict=True):
             ax.plot(*points[lead], marker, color=VERMILION, fillstyle="none")
         ax.set(title=design, xlabel="Chromosome 6 (Mb)", ylim=(0, 1.08 * values[RECIPE].max()))

@@ -44,15 +44,16 @@ def admixed_study(settings: Settings, replicate: int) -> tuple[Simulation, Eigen
 
 def island_sizes(settings: Settings) -> tuple[int, int, int]:
     """How many studies, cases in each (and as many controls), and SNPs."""
-    return settings.pick(quick=(4, 400, 3000), standard=(15, 1000, 10_000), paper=(500, 1000, 10_000))
+    return settings.pick(quick=(3, 400, 3000), standard=(12, 1000, 10_000), paper=(500, 1000, 10_000))
 
 
 def islands_in_words(settings: Settings) -> str:
     """The `Reproduction.source` of `island_results`."""
     studies, cases, variants = island_sizes(settings)
     return (
-        f"Simulated: {studies} studies of {cases:,} cases and as many controls from three islands at Fst {FST}, "
-        f"with {variants:,} SNPs of which {CAUSAL} are causal (paper: 500 studies, 1,000 cases, 10,000 SNPs)."
+        f"Simulated: {studies} studies of {cases:,} cases and as many controls from three islands at "
+        f"Fst {FST}, with {variants:,} SNPs of which {CAUSAL} are causal (paper: 500 studies, 1,000 cases, "
+        "10,000 SNPs)."
     )
 
 

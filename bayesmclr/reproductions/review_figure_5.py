@@ -20,9 +20,9 @@ PAPER = {
     DEFAULT: "not in the paper",
 }
 DIFFERENCES = (
-    "The paper shows one study, so we give the range over several and draw the first. We use score tests where "
-    "it uses likelihood ratios; they agree asymptotically. It gives no allele frequencies for this figure, so "
-    "we use those of its later simulations. mCLR is added to (C), matched on its own eigenmap."
+    "The paper shows one study, so we give the range over several and draw the first. We use score tests "
+    "where it uses likelihood ratios; they agree asymptotically. It gives no allele frequencies for this "
+    "figure, so we use those of its later simulations. mCLR is added to (C), matched on its own eigenmap."
 )
 
 

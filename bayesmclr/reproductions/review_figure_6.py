@@ -11,8 +11,8 @@ from bayesmclr.reproductions.review_designs import admixed_study
 from bayesmclr.reproductions.settings import Settings
 
 DIFFERENCES = (
-    "The paper gives no number for this figure. The sign of each component is arbitrary, so the picture may be "
-    "a mirror image of the paper's."
+    "The paper gives no number for this figure. The sign of each component is arbitrary, so the picture may "
+    "be a mirror image of the paper's."
 )
 
 

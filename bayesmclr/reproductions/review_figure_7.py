@@ -13,9 +13,10 @@ from bayesmclr.reproductions.settings import Settings
 PAPER = {"GC": "conservative", DEFAULT: "not in the paper"}
 LEVELS = (0.05, 0.001)
 DIFFERENCES = (
-    "With fewer studies the tail is shorter than the paper's five million SNPs. How far GC strays depends on how "
-    "much the islands' prevalences happen to differ, so it varies from study to study. As in the paper, the "
-    "mixed model's kinship includes the tested SNP; the default of `--method lmm` leaves its chromosome out."
+    "With fewer studies the tail is shorter than the paper's five million SNPs. How far GC strays depends on "
+    "how much the islands' prevalences happen to differ, so it varies from study to study. As in the paper, "
+    "the mixed model's kinship includes the tested SNP; the default of `--method lmm` leaves its chromosome "
+    "out."
 )
 
 

@@ -14,9 +14,13 @@ PAPER = {
     ("estimated", "MCP"): "the advantage is lost",
 }
 DIFFERENCES = (
-    "Standard errors are between studies; a lead within two of them of zero is not resolved at this size. The "
-    "true kinship has only two informative eigenvectors, so there PC10 adjusts for the islands themselves, and "
-    "mCLR matches within them. With estimated kinship, mCLR matches on its own eigenmap."
+    "We do not find the lead that the paper gives MM and MCP over PC10 under the true kinship. It credits "
+    "their use of differences between islands, but in an island of n people this kinship gives those a "
+    "weight of only 1 / (1 + 2nF / (1 - F)), which is 1/149 at the paper's size, so all three should agree. "
+    "That kinship has two informative eigenvectors, and the paper does not say which ten it took: our PC10 "
+    "adjusts for the islands themselves, and mCLR matches within them. With estimated kinship, mCLR matches "
+    "on its own eigenmap. Standard errors are between studies; a lead within two of them of zero is not "
+    "resolved."
 )
 
 

@@ -21,9 +21,10 @@ PAPER = {
     ("IBS", "cousins"): 7.2,
 }
 DIFFERENCES = (
-    "The paper's table gives no unit; it is 0.001, since the first entry is 1 / (2 sqrt(10,000)) in theory. It "
-    "gives no allele frequencies either, and IBS depends on them: we use the minor frequencies of its later "
-    "simulations, 0.05 to 0.5. Both estimators are scaled so that cousins average 1/16 above unrelated pairs."
+    "The paper's table gives no unit; it is 0.001, since the first entry is 1 / (2 sqrt(10,000)) in theory. "
+    "It gives no allele frequencies either, and IBS depends on them: we use the minor frequencies of its "
+    "later simulations, 0.05 to 0.5. Both estimators are scaled so that cousins average 1/16 above unrelated "
+    "pairs."
 )
 
 
@@ -40,8 +41,8 @@ def run(settings: Settings) -> Reproduction:
     values = pd.DataFrame(PAPER.keys(), columns=["estimator", "pairs"])
     values = values.assign(paper=[*PAPER.values()], ours=spreads[[*PAPER]].mean().to_numpy())
     source = (
-        f"Simulated as in the paper: {PAIRS} cousin pairs and {UNRELATED} unrelated people at {VARIANTS:,} SNPs, "
-        f"{replicates} times (paper: 500)."
+        f"Simulated as in the paper: {PAIRS} cousin pairs and {UNRELATED} unrelated people at "
+        f"{VARIANTS:,} SNPs, {replicates} times (paper: 500)."
     )
     title = "Review, Table 2: estimators of kinship"
     return Reproduction(title, source, side_by_side(rows), DIFFERENCES, values, draw)

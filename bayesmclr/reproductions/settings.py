@@ -15,6 +15,8 @@ REAL_SETS = {
     "1kg": "1kg_phase1/1kg_phase1.bed",
     "hla": "hla_hapmap_ceu/HAPMAP_CEU_hg19_REF.bgl.vcf.gz",
 }
+PAPER_SNPS = 14_650
+"""How many tag SNPs the mCLR paper builds its maps from."""
 MINOR_FREQUENCIES = (0.05, 0.5)
 """The review's range of ancestral frequencies. It serves wherever a paper states none."""
 

@@ -108,7 +108,8 @@ def simulate_population(
         stream = np.random.default_rng([seed, int(block[0])])
         frequency = local[block].astype(np.float32) @ mixture
         calls, filled = np.empty((len(block), size), np.int8), len(founders)
-        np.add(*draw_alleles(stream, frequency, np.ones(len(block), np.float32), 0), out=calls[:, :filled])
+        alleles = draw_alleles(stream, frequency, np.ones(len(block), np.float32), 0)
+        calls[:, :filled] = alleles[0] + alleles[1]
         for children in descendants:
             paternal, maternal = (
                 _gametes(stream, calls.take(column[parent[children]], axis=1)) for parent in (father, mother)

@@ -82,7 +82,7 @@ def as_samples(rng: np.random.Generator, members: pd.DataFrame) -> pd.DataFrame:
 def generations(father: Ints, mother: Ints) -> list[Ints]:
     """The founders' rows, then in turn the rows of those whose parents have both come before."""
     placed = father < 0
-    found = [np.flatnonzero(placed)]
+    found: list[Ints] = [np.flatnonzero(placed)]
     while not placed.all():
         found.append(np.flatnonzero(~placed & placed[father] & placed[mother]))
         placed[found[-1]] = True
