@@ -195,6 +195,8 @@ class Cohort(Result):
         counts = self.roles["role"].value_counts()
         excluded = counts.get("excluded", 0) + len(self.excluded_samples)
         roles = [counted(counts[role], role) for role in ROLES[:-1] if role in counts]
+        if not self.samples["status"].count():
+            roles, excluded = [f"{len(self.samples):,} with no affection status"], len(self.excluded_samples)
         return {
             "people": ", ".join([*roles, f"{excluded:,} excluded"]),
             "variants": f"{len(self.variants):,} kept, {len(self.excluded_variants):,} excluded",

@@ -12,6 +12,7 @@ NO_COORDINATES = "no coordinates given"
 
 LEAST_EXCESS = 0.08
 """Above a first-cousin mating's 0.0625, since inbreeding adds to the distance just as ancestry does."""
+POPULATION = 10
 MOST_COMPANIONS = 1000
 COMPANION_SNPS = 10_000
 
@@ -53,6 +54,7 @@ def _accompanied(
     """Which suspects share half of their excess distance with people they could be compared with.
 
     That takes one person of the other status, or any two others if the cohort has only one status.
+    A whole population stays in any case: it is for matching to find that it has no counterpart.
     """
     rows = np.flatnonzero(suspects)
     affected = status == 1
@@ -61,8 +63,7 @@ def _accompanied(
     similarity = snps.take_people(rows).products(snps.take_people(companions).block)
     shared = similarity / np.outer(call_rate[rows], call_rate[companions]) > excess[rows, None] / 2
     accompanied = np.zeros(len(status), dtype=bool)
-    if affected.any() and not affected.all():
-        accompanied[rows] = (shared & (affected[rows, None] != affected[companions])).any(axis=1)
-    else:
-        accompanied[rows] = (shared & (rows[:, None] != companions)).sum(axis=1) >= 2
+    others = (shared & (rows[:, None] != companions)).sum(axis=1)
+    comparable = (shared & (affected[rows, None] != affected[companions])).any(axis=1)
+    accompanied[rows] = comparable | (others >= (POPULATION - 1 if 0 < affected.sum() < len(affected) else 2))
     return accompanied

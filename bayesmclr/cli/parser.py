@@ -32,6 +32,8 @@ _HEADINGS = {"general": "general", "read": "input", "qc": "quality control", "ma
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments") and " -" not in message:
+            message += ". An option takes one value, so quote a pattern: --controls 'chr*.bcf'"
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesmclr.arrays import Array, Bools, Bytes, Floats, Ints
-from bayesmclr.genotypes.packing import MISSING, byte_width, repack, swap_alleles, unpack
+from bayesmclr.genotypes.packing import ALL_MISSING, MISSING, byte_width, repack, swap_alleles, unpack
 from bayesmclr.genotypes.store import DOSAGE_MISSING, DOSAGE_UNIT, LostMatrix, Store
 from bayesmclr.parallel import split
 
@@ -129,7 +129,12 @@ class Genotypes:
 
     def packed(self, variants: Ints) -> Bytes:
         """2-bit codes of this view's people, in order. The padding reads as missing."""
-        return repack(self.raw_packed(variants), self.slots)
+        raw, people = self.raw_packed(variants), len(self.slots)
+        if byte_width(people) != raw.shape[1] or not np.array_equal(self.slots, np.arange(people)):
+            return repack(raw, self.slots)
+        used = np.uint8(255 >> 2 * (-people % 4))
+        raw[:, -1] = raw[:, -1] & used | np.uint8(ALL_MISSING) & ~used
+        return raw
 
     def calls(self, variants: Ints) -> Ints:
         """int8 hard calls of shape (variants, people), with `MISSING` for no call."""

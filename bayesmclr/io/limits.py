@@ -1,8 +1,5 @@
 """The largest inputs that are accepted, each well above biobank use, and the ranges of options."""
 
-from math import inf
-from numbers import Real
-
 from bayesmclr.errors import InputError
 
 LIMITS = {
@@ -20,10 +17,3 @@ def check_limit(name: str, count: int, what: str) -> None:
             f"{name}: {count:,} {what} or more, and the limit is {LIMITS[what]:,}. "
             "Check that it is the right file, or keep only the part that you need."
         )
-
-
-def require_amount(option: str, value: object, *words: str | None, most: float = inf) -> None:
-    """Refuse a value that is neither one of `words` nor a finite number from 0 to `most`."""
-    if value not in words and not (isinstance(value, Real) and 0 <= float(value) <= most and value != inf):
-        allowed = ["a number from 0 " + ("up" if most == inf else f"to {most}"), *map(str, words)]
-        raise InputError(f"{option} must be {' or '.join(allowed)}, not {value!r}.")

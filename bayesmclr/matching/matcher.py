@@ -9,9 +9,8 @@ import pandas as pd
 
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
-from bayesmclr.errors import require_choice
+from bayesmclr.errors import require_amount, require_choice
 from bayesmclr.files import PathLike
-from bayesmclr.io.limits import require_amount
 from bayesmclr.matching.design import UNLIMITED, Design, Links, link, ranks
 from bayesmclr.matching.distances import MapSpace, MatrixSpace, Space, ibs_distances
 from bayesmclr.matching.network import Linker

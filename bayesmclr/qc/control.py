@@ -8,8 +8,7 @@ import pandas as pd
 
 from bayesmclr.arrays import Ints
 from bayesmclr.cohort import Cohort
-from bayesmclr.errors import InputError, require_choice
-from bayesmclr.io.limits import require_amount
+from bayesmclr.errors import InputError, require_amount, require_choice
 from bayesmclr.kinship.panel import Panel, common_variants, well_called
 from bayesmclr.kinship.relatives import DUPLICATE, SECOND_DEGREE
 from bayesmclr.qc.parentage import check_parents, filter_trios, order_parents

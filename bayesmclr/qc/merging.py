@@ -10,10 +10,9 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
-from bayesmclr.errors import InputError
+from bayesmclr.errors import InputError, require_amount
 from bayesmclr.genotypes import Genotypes
 from bayesmclr.io.concatenation import concatenate, label_count, same_people, share_variants
-from bayesmclr.io.limits import require_amount
 from bayesmclr.io.text import occurs_in
 from bayesmclr.io.variants import has_made_id, unique_ids
 from bayesmclr.kinship.bits import GenotypeCounter

@@ -9,7 +9,7 @@ from bayesmclr.arrays import Ints
 from bayesmclr.cohort import FEMALE, MALE, SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
-from bayesmclr.io.phenotypes import pedigree_columns, without_missing_parents
+from bayesmclr.io.parents import pedigree_columns, without_missing_parents
 from bayesmclr.io.plink_text import read_people
 from bayesmclr.pedigree import lineages, parent_positions
 

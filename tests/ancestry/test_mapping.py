@@ -203,3 +203,9 @@ def test_european_isolates_get_their_own_clusters(data):
 def test_real_sets_are_mapped_if_genome_wide(data, name, mapped):
     ancestry = bm.eigenmap(bm.read(data / name / f"{name}.bed"))
     assert ancestry.mapped == mapped == (ancestry.dims > 0)
+
+
+def test_a_whole_population_of_one_status_stays_on_the_map():
+    counts, _ = populations((300, 12), (0.01, 0.25))
+    ancestry = bm.eigenmap(cohort_of(counts, np.r_[np.arange(300) % 2, np.ones(12)]))
+    assert ancestry.table["cluster"].value_counts().tolist() == [300, 12]
