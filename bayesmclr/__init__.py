@@ -29,6 +29,7 @@ _HOMES = {
     "match": "matching",
     "merge": "qc",
     "posterior": "bayes",
+    "power": "planning",
     "quality_control": "qc",
     "read": "io",
     "read_hla": "finemapping",

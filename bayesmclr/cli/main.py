@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from bayesmclr.cli import simulating
+from bayesmclr.cli import planning, simulating
 from bayesmclr.cli.parser import ANALYSES, FROM_A_STUDY, build_parser
 from bayesmclr.errors import InputError
 
@@ -49,6 +49,8 @@ def _dispatch(command: str, say: Callable[[str], object], options: dict[str, Any
         )
     elif command in simulating.COMMANDS:
         simulating.run(command, say, options)
+    elif command == "power":
+        planning.run(say, options)
     elif command == "demo":
         from bayesmclr.pipeline.demo import demo
 

@@ -2,10 +2,10 @@
 
 import argparse
 from collections.abc import Iterable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from bayesmclr import __version__
-from bayesmclr.cli import simulating
+from bayesmclr.cli import planning, simulating
 from bayesmclr.errors import InputError
 from bayesmclr.pipeline.options import OPTIONS, Option
 
@@ -81,6 +81,7 @@ def build_parser() -> argparse.ArgumentParser:
     for name, (summary, options) in simulating.COMMANDS.items():
         simulating.add_out(maker := command(name, summary))
         _add_options(maker, [*(option for option in OPTIONS if option.name in ("seed", "threads")), *options])
+    _add_options(command("power", planning.SUMMARY), planning.OPTIONS)
     return parser
 
 
@@ -96,10 +97,8 @@ def _add_options(
         title = heading or _HEADINGS.get(_home(option), _home(option))
         if title not in groups:
             groups[title] = parser.add_argument_group(title)
-        add, shared = (
-            groups[title].add_argument,
-            {"dest": option.name, "help": option.help.replace("%", "%%")},
-        )
+        add = groups[title].add_argument
+        shared: dict[str, Any] = {"dest": option.name, "help": option.help.replace("%", "%%")}
         if option.value in ("on", "off"):
             add(option.flag, action="store_true" if option.value == "on" else "store_false", **shared)
         else:
