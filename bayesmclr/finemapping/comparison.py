@@ -150,7 +150,7 @@ def _distinct(by_variant: Array, informative: Bools) -> tuple[Ints, Ints, Ints]:
     """Each variant's group of exactly collinear ones, its sign within it, and each group's first variant."""
     marker, sign, first = np.full(len(by_variant), -1), np.ones(len(by_variant), int), list[int]()
     seen: dict[bytes, tuple[int, int]] = {}
-    for variant in np.flatnonzero(informative):
+    for variant in np.flatnonzero(informative).tolist():
         values = by_variant[variant]
         if (key := values.tobytes()) not in seen:
             seen[np.where(values > ABSENT_BELOW, 2 - values, values).tobytes()] = len(first), -1

@@ -52,7 +52,7 @@ class Expansion:
             values, whitened = values - covariates @ slopes, whitened - basis @ slopes
             shift = covariates @ (inverse @ derivatives(terms, covariates, predictor).score)
         at = derivatives(terms, values, predictor)
-        dispersion = max(1.0, float(at.variance.sum() / max(at.information.sum(), 1e-9)))
+        dispersion = max(1.0, float(at.variance.sum() / (at.information.sum() + 1e-9)))
         gram = whitened.T @ whitened
         used = np.flatnonzero(beta)
         score = (at.score + beta[used] @ gram[used]) / dispersion

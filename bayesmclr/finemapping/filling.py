@@ -34,7 +34,7 @@ def fill(values: Floats, terms: Terms, seed: int) -> None:
             seen = proxies[:, known].astype(float)
             gram = seen @ seen.T
             gram += np.diag(RIDGE * np.diag(gram) + 1e-6)
-            fitted = means[marker] + np.linalg.solve(gram, seen @ centred[marker, known]) @ proxies
+            fitted: Floats = np.linalg.solve(gram, seen @ centred[marker, known]) @ proxies + means[marker]
             residuals = np.r_[values[marker, known] - fitted[known], 0]
             sets = terms.member_of[gaps]
             start, end = (np.searchsorted(known, terms.starts[sets + side]) for side in (0, 1))

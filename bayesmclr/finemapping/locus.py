@@ -77,7 +77,9 @@ def map_locus(
     column = np.where(weights > 0, np.searchsorted(searched, marker), -1)
     share = weights / weights.max() / np.r_[pooled, 1][marker].clip(1e-300)
     pip, unit = found.inclusion[column.clip(0, len(searched) - 1)] * share, standardised(markers.values)
-    z = np.r_[marginal_z(markers.comparison, markers.values), np.nan][marker] * markers.sign
+    evidence = marginal_z(markers.comparison, markers.values)
+    sets.sort(key=lambda credible: -abs(evidence[searched[credible.members[0]]]))
+    z = np.r_[evidence, np.nan][marker] * markers.sign
     label = np.zeros(len(searched) + 1, int)
     for number, credible in enumerate(sets, first_set):
         label[credible.members] = number
@@ -99,8 +101,11 @@ def map_locus(
     )
     described = _describe_sets(table, sets, first_set)
     effects, notes = _joint_effects(cohort, described, float(found.weights @ found.scales), job)
-    shown = table[marker >= 0].assign(outside=label[column][marker >= 0] == 0)
-    shown = np.sort(shown.sort_values(["outside", "pip"], ascending=[True, False]).index[:LINKAGE_SHOWN])
+    # The heat map takes the sets' likeliest members, then the variants most in LD with a lead.
+    leads = [marker[lead], *(searched[credible.members[0]] for credible in sets)]
+    merit = np.where(label[column] > 0, 2 + pip, np.abs(unit[:, leads].T @ unit).max(axis=0)[marker])
+    shown = np.flatnonzero(marker >= 0)
+    shown = np.sort(shown[np.argsort(-merit[shown], kind="stable")[:LINKAGE_SHOWN]])
     tables = {
         "table": table,
         "sets": described,

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayesmclr.arrays import Ints
 from bayesmclr.assoc.covariates import covariate_matrix, with_known_covariates
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.cohort import Cohort
@@ -13,13 +14,14 @@ from bayesmclr.errors import InputError, require_choice
 from bayesmclr.files import PathLike
 from bayesmclr.finemapping.comparison import most_markers
 from bayesmclr.finemapping.configurations import Prior
+from bayesmclr.finemapping.hla.analyses import analyse
 from bayesmclr.finemapping.hla.genes import MHC, SHIFTS, build_of, genes_in
 from bayesmclr.finemapping.hla.markers import subset, with_hla
 from bayesmclr.finemapping.hla.names import describe_markers
 from bayesmclr.finemapping.locus import EFFECT_TYPES, SET_TYPES, Job, map_locus
 from bayesmclr.finemapping.regions import Region, loci_of
 from bayesmclr.finemapping.result import FineMap
-from bayesmclr.finemapping.weights import WeightSource, read_weights
+from bayesmclr.finemapping.weights import WeightSource, read_weights, require_overlap
 from bayesmclr.io.tables import TableSource
 from bayesmclr.io.variants import NOT_HUMAN
 from bayesmclr.parallel import progress, thread_count
@@ -135,24 +137,21 @@ def finemap(
     home = next((k for k, (at, rows) in enumerate(loci) if at.touches_mhc or has_hla[rows].any()), None)
     if home is None and (hla is not None or alignment is not None):
         raise InputError("HLA types or alignments were given, but no region touches the MHC (6:28.4M-33.6M).")
-    parts, hla_tables = [], {}
+    parts: list[dict[str, pd.DataFrame]] = []
+    hla_tables: dict[str, pd.DataFrame] = {}
     with progress("Fine-mapping", len(loci), "locus") as bar:
         for number, (place, variants) in enumerate(loci):
             local, remarks = subset(cohort, variants), list[str]()
             if number == home:
                 local, remarks = with_hla(local, hla, alignment, hla_fields, build)
-            if weights is not None and region and not local.variants["variant_id"].isin(weights.index).any():
-                raise InputError(
-                    f"None of the {len(weights):,} variants with a prior weight (first: "
-                    f"{weights.index[0]!r}) is in {place}. Use the genotypes' IDs, such as "
-                    f"{local.variants['variant_id'].iloc[0]!r}."
+            if weights is not None and number == (home or 0):
+                require_overlap(
+                    weights, pd.concat([local.variants["variant_id"], cohort.variants["variant_id"]])
                 )
             tables, more = map_locus(local, place, job, 1 + sum(len(part["sets"]) for part in parts))
             parts.append({name: table.assign(locus=number + 1) for name, table in tables.items()})
             notes += [f"Locus {number + 1}: " * (len(loci) > 1) + note for note in remarks + more]
             if number == home and hla_analyses:
-                from bayesmclr.finemapping.hla.analyses import analyse
-
                 hla_tables, more = analyse(local, job, hla_fields, haplotype_genes)
                 notes += more
             bar.update()
@@ -195,7 +194,7 @@ def _check(
 
 def _choose_loci(
     cohort: Cohort, facts: pd.DataFrame, region: str | None, scan: Scan | None, typed: bool, build: str | None
-) -> tuple[list[tuple[Region, np.ndarray]], list[str]]:
+) -> tuple[list[tuple[Region, Ints]], list[str]]:
     """Each region with the positions of its variants, and notes."""
     if region is not None:
         place = Region.parse(region)

@@ -77,4 +77,4 @@ def credible_sets(
 def _reach(closeness: Floats, weights: Floats, coverage: float) -> float:
     """The correlation that the draws reach with probability `coverage`."""
     order = np.argsort(-closeness)
-    return closeness[order[min(np.searchsorted(np.cumsum(weights[order]), coverage), len(order) - 1)]]
+    return float(closeness[order[np.searchsorted(np.cumsum(weights[order])[:-1], coverage)]])

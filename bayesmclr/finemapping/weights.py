@@ -8,6 +8,7 @@ import pandas as pd
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 from bayesmclr.io.tables import read_grid
+from bayesmclr.io.text import occurs_in
 
 type WeightSource = PathLike | pd.DataFrame | pd.Series | Mapping[str, float]
 
@@ -33,3 +34,12 @@ def read_weights(source: WeightSource) -> pd.Series:
             f"{grid.name}, line {twice.index[0]}: {twice.iloc[0]!r} is listed again. Keep one row."
         )
     return pd.Series(weights.to_numpy(float), ids.to_numpy())
+
+
+def require_overlap(weights: pd.Series, ids: pd.Series) -> None:
+    """Refuse weights that name none of the variants `ids`."""
+    if not occurs_in(pd.Series(weights.index), ids).any():
+        raise InputError(
+            f"None of the {len(weights):,} variants with a prior weight (first: {weights.index[0]!r}) is in "
+            f"the genotypes. Use their IDs, such as {ids.iloc[0]!r}."
+        )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
     from bayesmclr.assoc import Scan
     from bayesmclr.bayes import Posterior
+    from bayesmclr.finemapping import FineMap
     from bayesmclr.matching import Matching
 
 
@@ -88,6 +89,11 @@ class Study(Result):
     def posterior(self) -> "Posterior":
         """The posteriors of the hits."""
         return self.result("posterior")
+
+    @property
+    def finemap(self) -> "FineMap":
+        """The credible sets, and any HLA analyses."""
+        return self.result("finemap")
 
     @cached_property
     def table(self) -> pd.DataFrame:

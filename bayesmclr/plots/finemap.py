@@ -30,9 +30,16 @@ def _along_locus(table: pd.DataFrame, genes: pd.DataFrame | None, ax: Axes) -> p
                 middle = (start + end) / 2
                 level = (level + 1) % 3 if middle - last < 0.07 * np.ptp(place) else 0
                 ax.axvspan(start / scale, end / scale, color="#E6E6E6", zorder=0)
-                spot, look = (middle / scale, 1), {"ha": "center", "size": 7, "style": "italic"}
+                spot = (middle / scale, 1)
                 ax.annotate(
-                    gene, spot, (0, 2 + 8 * level), ("data", "axes fraction"), "offset points", **look
+                    gene,
+                    spot,
+                    (0, 2 + 8 * level),
+                    ("data", "axes fraction"),
+                    "offset points",
+                    ha="center",
+                    size=7,
+                    style="italic",
                 )
                 last = middle
     return place / scale

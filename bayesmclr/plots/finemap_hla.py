@@ -1,9 +1,11 @@
 """Pictures of HLA alleles and amino-acid positions."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from bayesmclr.plots.style import BLUE, GREY, INK, VERMILION, prepared
 
@@ -15,9 +17,8 @@ def forest(alleles: pd.DataFrame, ax: Axes | None) -> Axes:
     """Plot the commonest alleles of one gene: each alone, and in the hierarchical model."""
     shown = alleles.nlargest(MOST_ALLELES, "frequency").sort_index()
     ax, y = prepared(ax, (6, 1.4 + 0.2 * len(shown))), np.arange(len(shown))
-    alone = shown["beta"]
-    reach = 1.96 * shown["standard_error"]
-    series = [
+    alone, reach = shown["beta"], 1.96 * shown["standard_error"]
+    series: list[tuple[Any, ...]] = [
         ("alone, against all others", GREY, -0.18, alone, alone - reach, alone + reach),
         (
             "hierarchical, against the average",
@@ -55,5 +56,6 @@ def by_position(tests: pd.DataFrame, ax: Axes | None) -> Axes:
             )
             named.append(row)
     ax.set(xlabel=f"Amino-acid position in HLA-{tests['gene'].iloc[0]}", ylabel=r"Omnibus $-\log_{10} p$")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_ylim(0, 1.12 * max(y.max(), 2))
     return ax

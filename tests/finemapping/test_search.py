@@ -119,6 +119,7 @@ def test_calls_missing_in_controls_only_do_not_inflate_the_evidence(with_genotyp
 def test_trios_alone_and_an_artefact_in_borrowed_controls(families, with_genotypes):
     rng = np.random.default_rng(2)
     haplotypes = linked_haplotypes(30, 3000, rng, switch=0.2)
+    haplotypes[22] = rng.random(3000) < 0.4
     pairs, samples, labels = families(0.9 * haplotypes[5], 600, 3, rng)
     values, control = haplotypes[:, pairs].sum(axis=2), (samples["status"] == 0).to_numpy()
     assert members(mapped(with_genotypes(values[:, ~control], samples[~control]))) == [["v6"]]

@@ -130,16 +130,25 @@ def has_susie():
 
 
 def mhc_regions(data, markers=1400):
-    """Three runs of MHC markers in the Europeans of 1000 Genomes: (minor allele counts, variants) by name."""
+    """SNPs, alleles and residues around three HLA loci: (minor allele counts, variants) by name.
+
+    The people are the Europeans of 1000 Genomes who are typed at every gene.
+    """
     cohort = bm.read(data / "hla_1kg" / "hla_1kg.bed")
     european = (pd.read_csv(data / "hla_1kg" / "samples.tsv", sep="\t")["region"] == "EUR").to_numpy()
-    calls = cohort.genotypes.calls(np.arange(len(cohort.variants)))[:, european]
+    calls = cohort.genotypes.calls(np.arange(len(cohort.variants)))
+    calls = calls[:, european & ((calls < 0).sum(axis=0) < 10)]
     frequency = calls.mean(axis=1) / 2
     usable = np.flatnonzero((calls >= 0).all(axis=1) & (np.minimum(frequency, 1 - frequency) >= 0.01))
     minor = np.where(frequency[:, None] > 0.5, 2 - calls, calls)
-    place = cohort.variants["base_pair_location"].to_numpy()[usable]
-    runs = {"A": usable[:markers], "B and C": usable[place > 31e6][:markers], "class II": usable[-markers:]}
-    return {name: (minor[run], cohort.variants.iloc[run]) for name, run in runs.items()}
+    place, regions = cohort.variants["base_pair_location"].to_numpy()[usable], {}
+    for name, middle in {"A": 30.02e6, "B and C": 31.39e6, "class II": 32.7e6}.items():
+        near = np.sort(usable[np.argsort(np.abs(place - middle), kind="stable")[:markers]])
+        variants = cohort.variants.iloc[near].assign(effect_allele="P", other_allele="A")
+        # An HLA marker counts presence, so one whose minor allele is absence says so.
+        variants.loc[frequency[near] > 0.5, ["effect_allele", "other_allele"]] = ["A", "P"]
+        regions[name] = minor[near], variants
+    return regions
 
 
 def mhc_study(genotypes, variants, odds_ratios, seed):

@@ -70,7 +70,9 @@ def test_inclusion_probabilities_are_calibrated(data):
     table = table.mean().assign(variants=table.size())
     print(f"\n{table.round(4)}")
     error = np.sqrt(table["pip"] * (1 - table["pip"]) / table["variants"])
-    assert (np.abs(table["causal"] - table["pip"]) < 3 * error + 0.005).all()
+    assert (np.abs(table["causal"] - table["pip"]) < 3 * error)[1:].all()
+    # The prior allows more than the three signals that are simulated, and spreads them over the first decile.
+    assert table["causal"][0] < table["pip"][0] < 0.005
 
 
 def test_null_regions_rarely_give_a_set(data):

@@ -1,5 +1,6 @@
 """Protein alignments of the IPD-IMGT/HLA Database (``*_prot.txt``), which the user supplies."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -24,7 +25,7 @@ def read_alignments(
     The leader's positions are negative, and there is no position 0. A deleted residue is `NO_RESIDUE`, as is
     every one of a null allele. Insertions against the reference have no position, and are left out.
     """
-    paths = [Path(source) for source in (sources if isinstance(sources, list | tuple) else [sources])]
+    paths = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     files = [file for path in paths for file in (_files_for(path, genes) if path.is_dir() else [path])]
     found: dict[str, pd.DataFrame] = {}
     for file in files:

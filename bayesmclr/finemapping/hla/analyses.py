@@ -63,8 +63,8 @@ def _omnibus(genes: list[Gene], rows: Rows, baseline: Baseline) -> tuple[list[Ro
     table, known = list[Row](), dict[bytes, Test]()
     units: dict[str, list[Unit]] = {"gene": [], "position": [], "allele": []}
     for gene in genes:
-        blocks = {None: ([], gene.values, gene.failed), **gene.positions}
-        for position, (letters, values, failed) in blocks.items():
+        whole = list[str](), gene.values, gene.failed
+        for position, (letters, values, failed) in [(None, whole), *gene.positions.items()]:
             columns, kind = (
                 contrasts(rows.guarded(values, failed))[0],
                 "gene" if position is None else "position",
@@ -88,13 +88,14 @@ def _frequencies(counts: Floats, rows: Rows) -> dict[str, Floats]:
         "frequency_affected": known & is_case,
         "frequency_unaffected": known & ~is_case,
     }
-    return {name: counts[where].sum(axis=0) / max(2 * where.sum(), 1) for name, where in groups.items()}
+    return {name: counts[where].sum(axis=0) / max(2 * int(where.sum()), 1) for name, where in groups.items()}
 
 
 def _alleles(gene: Gene, cohort: Cohort, job: Job, rows: Rows, baseline: Baseline) -> pd.DataFrame:
     """Each allele alone, as the screen tests it, and in the hierarchical model."""
-    options = {"covar": job.covar, "batch_check": job.batch_check, "threads": job.threads}
-    alone = screen(gene.as_cohort(cohort), job.strata, **options).table
+    alone = screen(
+        gene.as_cohort(cohort), job.strata, covar=job.covar, batch_check=job.batch_check, threads=job.threads
+    ).table
     residues = np.hstack(
         [np.empty((len(gene.values), 0)), *(values for _, values, _ in gene.positions.values())]
     )

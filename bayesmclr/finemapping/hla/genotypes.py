@@ -69,7 +69,8 @@ class Gene:
         inconsistent = _mendel_errors(alleles.to_numpy(), np.abs(total - 2) < 0.5, rows.comparison)
         alleles.loc[:, excess | inconsistent | np.isnan(total)] = np.nan
         alleles = alleles[alleles.sum(axis=1) > 0]
-        values, failed = np.empty((len(rows.comparison.rows), 0)), np.empty(0, bool)
+        values: Floats = np.empty((len(rows.comparison.rows), 0))
+        failed = np.empty(0, bool)
         if len(alleles):
             values, failed = rows(alleles.to_numpy())
             values[np.isnan(values).any(axis=1)] = np.nan

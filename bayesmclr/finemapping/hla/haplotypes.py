@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.finemapping.hla.genotypes import Gene, Rows, calls
 from bayesmclr.finemapping.hla.names import group_of
@@ -46,7 +46,7 @@ def _by_origin(child: Ints, father: Ints, mother: Ints) -> Ints:
     the trio out favours neither.
     """
 
-    def fits(order: Ints) -> np.ndarray:
+    def fits(order: Ints) -> Bools:
         return (order[:, :1] == father).any(axis=1) & (order[:, 1:] == mother).any(axis=1)
 
     straight, crossed = fits(child), fits(child[:, ::-1]) & (child[:, 0] != child[:, 1])

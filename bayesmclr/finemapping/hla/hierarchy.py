@@ -34,12 +34,14 @@ def hierarchical_effects(
     if not len(fitted.kept):
         return {f"beta_{part}": np.full(len(alleles), np.nan) for part in ("mean", "sd", "lower", "upper")}
     groups = np.array([*map(group_of, alleles), ""])
-    parts = [np.eye(len(groups))]
+    parts: list[Floats] = [np.eye(len(groups))]
     if len({*groups}) < len(groups):
         parts.append((groups[:, None] == groups).astype(float))
     if residues.size:
         parts.append(_similarity(counts[fitted.kept], residues[fitted.kept]))
-    priors = [np.tensordot(np.square(scales), parts, 1) for scales in product(SCALES, repeat=len(parts))]
+    priors: list[Floats] = [
+        np.tensordot(np.square(scales), parts, 1) for scales in product(SCALES, repeat=len(parts))
+    ]
 
     unaffected = counts[fitted.kept][~fitted.comparison.terms.is_case].mean(axis=0)
     against_average = (np.eye(len(groups)) - unaffected / unaffected.sum())[:-1]

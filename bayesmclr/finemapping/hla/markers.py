@@ -114,7 +114,8 @@ def with_hla(
         residues, remarks = _residue_counts(cohort, alignment)
         cohort, notes = _replaced(cohort, "position", residues, build), notes + remarks
     if fields == 1:
-        facts, groups = describe_markers(cohort.variants), {}
+        facts = describe_markers(cohort.variants)
+        groups: Counts = {}
         for gene in facts.loc[facts["allele"].notna(), "gene"].unique():
             counts = allele_counts(cohort, facts, gene, 1)
             groups |= {f"HLA_{gene}*{name}": row.to_numpy() for name, row in counts.iterrows()}
