@@ -40,7 +40,7 @@ class Rotated:
     @classmethod
     def of(cls, basis: Eigenbasis, columns: Floats) -> "Rotated":
         """Rotate `columns`, of shape (people, design columns + 1)."""
-        if not (spread := basis.spread) > 1e-6 * basis.trace / len(columns):
+        if not (spread := basis.spread) > 1e-3 * basis.trace / len(columns):
             raise InputError("The kinship is the same for all pairs of people. Check how it was made.")
         vectors, values = basis.vectors, basis.values
         if basis.is_truncated:

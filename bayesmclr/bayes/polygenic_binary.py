@@ -54,6 +54,6 @@ def build(problem: Problem) -> pm.Model:
 
 def describe(problem: Problem, model: pm.Model, idata: DataTree) -> Description:
     """Heritability on the logistic scale."""
-    scale = f"as the share of logistic liability in this sample that {len(model.coords['axis'])} eigenvectors carry"
+    scale = f"as the share of this sample's liability that {len(model.coords['axis'])} eigenvectors carry"
     problem.note("beta is a log odds ratio, and each variant is adjusted for the others.")
     return Description(normal_prior(problem), heritability_columns(problem, idata, scale))

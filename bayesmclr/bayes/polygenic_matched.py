@@ -35,8 +35,8 @@ def build(problem: Problem) -> pm.Model:
         (design, adjustment, variants), *others = problem.designs(guarded=True, several_variants=True)
         if others:
             raise InputError(
-                f"These variants are partly {design.inheritance} and partly {others[0][0].inheritance}, which "
-                "are compared in different sets. Name the variants of one kind."
+                f"These variants are partly {design.inheritance} and partly {others[0][0].inheritance}, "
+                "which are compared in different sets. Name the variants of one kind."
             )
         counts = as_floats(design.tile(variants).values)
         if lost := np.isnan(counts[design.terms.rows]).any(axis=1).mean():

@@ -7,10 +7,11 @@ from numba import njit
 
 from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.genotypes import Genotypes
+from bayesmclr.kinship.lookup import add_lower_products
 from bayesmclr.parallel import map_blocks, split
 
 TILE = 1280
-"""The side of the squares in which a large matrix is built."""
+"""A larger matrix is built in pieces: by look-up for hard calls, and in squares of this side for dosages."""
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc", "nsz"})
@@ -92,8 +93,8 @@ class Deviations:
     weights: Floats | None = None
     threads: int | None = None
 
-    def block(self, variants: Ints) -> Sums:
-        """The sums of one block, with the deviations themselves, (variants, people), as `products`."""
+    def block(self, variants: Ints) -> tuple[Sums, Array]:
+        """One block's sums, with the deviations, (variants, people), as `products`; and its counts."""
         counts = _counts(self.genotypes, variants)
         block, means, gaps = _centre(counts)
         if not (varies := (means > 0) & (means < 2)).all():
@@ -108,25 +109,29 @@ class Deviations:
         if self.standardised:
             block *= (variances**-0.5).astype(np.float32)[:, None]
         weight = len(block) if self.standardised else variances.sum()
-        return Sums(block, float(weight), np.einsum("vi,vi->i", block, block), gaps, len(block))
+        return Sums(block, float(weight), np.einsum("vi,vi->i", block, block), gaps, len(block)), counts
 
     def sums(self, variants: Ints, vectors: Floats | None = None) -> Sums:
         """Sum over `variants` the products of all pairs of people, or that matrix times `vectors`."""
         people = self.genotypes.shape[1]
         tiled = vectors is None and people > TILE
 
-        def work(rows: Ints) -> tuple[Sums, Floats | None]:
-            block = (part := self.block(rows)).products
-            return part, None if tiled else block.T @ (block if vectors is None else block @ vectors)
+        def work(rows: Ints) -> tuple[Sums, Array, Floats | None]:
+            part, counts = self.block(rows)
+            block = part.products
+            return part, counts, None if tiled else block.T @ (block if vectors is None else block @ vectors)
 
         blocks = split(variants, 2048 if vectors is None else max(128, min(2048, 2**24 // people)))
         products = np.zeros((people, people if vectors is None else vectors.shape[1]), np.float32)
         weight, squares, gaps, used = 0.0, np.zeros(people), np.zeros(people, np.int64), 0
-        for part, product in map_blocks(work, blocks, threads=1 if tiled else self.threads, label="Kinship"):
-            if product is None:
+        found = map_blocks(work, blocks, threads=1 if tiled else self.threads, label="Kinship")
+        for part, counts, product in found:
+            if product is not None:
+                products += product
+            elif self.genotypes.has_dosages:
                 _add_lower_tiles(products, part.products, self.threads)
             else:
-                products += product
+                add_lower_products(products, counts, part.products, self.threads)
             weight, used = weight + part.weight, used + part.variants
             squares += part.squares
             gaps += part.gaps
