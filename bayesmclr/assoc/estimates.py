@@ -128,7 +128,7 @@ class Regressions:
                 values, repeated = values.reshape(rows, -1), np.repeat(weights, chunk.shape[1], axis=1)
             evaluation = evaluate(self.terms, values, repeated, exact_up_to=self.exact_up_to)
             sums.append(evaluation.by_cluster.reshape(-1, 2, count, chunk.shape[1]))
-            objective = evaluation.log_likelihood[:: chunk.shape[1]].copy()
+            objective[:] = evaluation.log_likelihood[:: chunk.shape[1]]
         by_cluster = np.concatenate(sums, axis=-1)
 
         def matrix(variances: Floats) -> Floats:

@@ -109,7 +109,9 @@ def screen(
     require_choice("genotype_model", genotype_model, CODINGS)
     require_choice("pseudo_controls", pseudo_controls, ("complement", "all"))
     require_choice("p_values", p_values, ("saddlepoint", "normal"))
-    given["condition"] = (condition,) if isinstance(condition, str) else tuple(condition)
+    given["condition"] = (
+        (condition,) if isinstance(condition, str) else tuple(() if condition is None else condition)
+    )
     chosen = METHODS[method]
     for option, default in (screen.__kwdefaults__ or {}).items():
         if option in ("method", *ALWAYS_ALLOWED, *chosen.options):

@@ -4,7 +4,7 @@ import inspect
 import platform
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -34,6 +34,14 @@ class StageRunner:
             if BY_NAME[name].value == "FILE" and isinstance(value, str | Path) and not files:
                 raise InputError(f"{value}: no such file. Check the path given as {BY_NAME[name].flag}.")
             folder.inputs.update(files)
+        self._refuse_to_replace(["samples.tsv"])
+
+    def _refuse_to_replace(self, names: Iterable[str]) -> None:
+        for name in filter(self.folder.is_input, names):
+            raise InputError(
+                f"{self.folder.path / name} is an input of this run, which would have to replace it. "
+                "Give a copy of it, or choose another folder for the results."
+            )
 
     def options_of(self, stage: str) -> dict[str, Any]:
         """The given options that a stage takes."""
@@ -67,12 +75,10 @@ class StageRunner:
         self.folder.claim(stage.files)
         if self.folder.is_current(name, key):
             self.folder.say(f"{stage.title}: unchanged, reused")
-        elif self.folder.is_input(stage.files[1]):
-            raise InputError(
-                f"{self.folder.path / stage.files[1]} is an input of this run, which would have to replace "
-                "it. Choose another folder for the results."
-            )
         else:
+            # A table that the stage takes as it is can stay in place of the one that it would write.
+            own = {*named_files(options.get("source"))} == {(self.folder.path / stage.table).resolve()}
+            self._refuse_to_replace(stage.files[1:] if own else stage.files)
             earlier = {argument: self.study.result(source) for argument, source in before.items()}
             start, state = time.perf_counter(), self.folder.path / STATE
             with resumable(state / f"unfinished-{name}-{key}"):

@@ -232,7 +232,13 @@ class _Rows:
 
     def extend(self, person: Ints, kind: int) -> Ints:
         """Add computed rows, and return their positions."""
-        new = {"person": person, "kind": kind, "ploidy": 2, "source": person, "reading": tiles.COMPUTED}
+        new: dict[str, Ints | int] = {
+            "person": person,
+            "kind": kind,
+            "ploidy": 2,
+            "source": person,
+            "reading": tiles.COMPUTED,
+        }
         for name, values in new.items():
             setattr(self, name, np.r_[getattr(self, name), np.broadcast_to(values, len(person))])
         return np.arange(len(self.person) - len(person), len(self.person))

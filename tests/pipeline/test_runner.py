@@ -181,10 +181,13 @@ def test_edits_that_served_as_an_input_survive_the_next_run(geno, tmp_path):
     assert (tmp_path / "strata.edited.tsv").read_text() == edited
 
 
-def test_a_study_is_not_projected_onto_the_map_that_it_would_replace(geno, tmp_path):
+@pytest.mark.parametrize(
+    ("option", "name"), [("onto", ""), ("covar", "eigenmap.tsv"), ("covar", "samples.tsv")]
+)
+def test_an_input_is_not_left_to_pass_for_a_new_result(geno, tmp_path, option, name):
     redone(geno, tmp_path, "eigenmap", qc=False)
     with pytest.raises(bm.InputError, match="is an input of this run"):
-        redone(geno, tmp_path, "eigenmap", qc=False, onto=tmp_path)
+        redone(geno, tmp_path, qc=False, seed=1, **{option: tmp_path / name})
 
 
 def test_a_damaged_result_is_named(geno, tmp_path):
