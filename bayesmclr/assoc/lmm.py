@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from bayesmclr.arrays import Ints
 from bayesmclr.assoc.linear_scan import LinearScan, related_subjects
-from bayesmclr.assoc.mixed_tests import grammar_test, likelihood_ratio_test, score_test
+from bayesmclr.assoc.mixed_tests import Test, grammar_test, likelihood_ratio_test, score_test
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.variance_components import NullModel
 from bayesmclr.cohort import Cohort
@@ -77,11 +77,11 @@ def mixed_screen(
         threads=threads,
         **options,
     )
-    prepare = {
+    tests: dict[str, Callable[[NullModel], Test]] = {
         "lmm": partial(likelihood_ratio_test, restricted=options["grm"] is None),
         "lmm-score": score_test,
         "grammar": partial(grammar_test, design=subjects.design),
-    }[method]
+    }
     plan = _plan(subjects, kinship_estimator, kinship_rank, seed, threads)
     folds = plan.folds if leave_chromosome_out else []
     basis = plan.kinship.eigenbasis(plan.rows, threads=threads)
@@ -90,7 +90,7 @@ def mixed_screen(
         scan = LinearScan.start(subjects, basis.vectors, whole.residuals, p_values, threads)
 
         def run(null: NullModel, variants: Ints) -> None:
-            scan.run(prepare(null), variants, null.data.freedom, _rescaling(null))
+            scan.run(tests[method](null), variants, null.data.freedom, _rescaling(null))
 
         others = np.ones(len(cohort.variants), dtype=bool)
         for variants, part in zip(folds, plan.bases(folds), strict=False):

@@ -76,7 +76,10 @@ def build(problem: Problem) -> pm.Model:
     # The sampler's coefficients are whitened by their posterior at the null model's heritability.
     weighted = predictors.T / (data.null.heritability * rotated.values + 1 - data.null.heritability)
     covariance = np.linalg.inv(weighted @ predictors + np.diag(precisions**2))
-    mode, root = covariance @ weighted @ trait, np.linalg.cholesky(covariance)
+    # The intercept is integrated out: with a centred kinship, it makes a funnel as heritability nears 1.
+    constant, sampled = predictors[:, variants], np.arange(len(precisions)) != variants
+    mode, root = (covariance @ weighted @ trait)[sampled], np.linalg.cholesky(covariance[sampled][:, sampled])
+    predictors, precisions = predictors[:, sampled], precisions[sampled]
 
     with pm.Model(coords={"variant": problem.variant_ids, "coefficient": np.arange(len(mode))}) as model:
         share = heritability_prior(problem, "polygenic_share")
@@ -88,7 +91,10 @@ def build(problem: Problem) -> pm.Model:
         variances = pt.exp(2 * log_sd) * (1 + share * (pm.Data("eigenvalues", rotated.values) - 1))
         residuals = pm.Data("trait", trait) - (pm.Data("predictors", predictors) * coefficients).sum(axis=1)
         hidden = 2 * log_sd + pt.log1p(share * (pm.Data("rest", rotated.rest) - 1))
-        deviance = (pt.log(variances) + residuals**2 / variances).sum()
+        ones = pm.Data("constant", constant)
+        information = (ones**2 / variances).sum()
+        residuals -= ones * (ones * residuals / variances).sum() / information
+        deviance = (pt.log(variances) + residuals**2 / variances).sum() + pt.log(information)
         pm.Potential("likelihood", -(deviance + pm.Data("hidden", float(rotated.hidden)) * hidden) / 2)
 
         unit = pm.Data("unit", data.unit)

@@ -56,7 +56,7 @@ class Eigenbasis:
             span = np.linalg.qr(product).Q.astype(np.float32)
             product = times(span)
         (small,) = decompose([span.T @ product])
-        return cls(small.values[:rank], span @ small.vectors[:, :rank]).with_trace(diagonal.sum())
+        return cls(small.values[:rank], span @ small.vectors[:, :rank]).with_trace(float(diagonal.sum()))
 
     @classmethod
     def of_factor(cls, factor: Floats, rest: float) -> "Eigenbasis":

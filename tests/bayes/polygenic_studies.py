@@ -48,10 +48,8 @@ def quantitative(rng):
     cohort = replace(cohort, samples=cohort.samples.assign(trait=trait))
     fit = fitted(rng, cohort, None, "polygenic", grm=kinship, **SHORT)
     values = fit.idata["breeding_values"]["breeding_value"].to_numpy()[0, :, 0]
-    fit.idata["posterior"]["breeding_value"] = (
-        ("chain", "draw"),
-        np.resize(values, fit.idata["posterior"]["sigma"].shape),
-    )
+    sigma = fit.idata["posterior"]["sigma"]
+    fit.idata["posterior"]["breeding_value"] = sigma.copy(data=np.resize(values, sigma.shape))
     return fit, {
         "beta": 3 * beta,
         "polygenic_share": share,
