@@ -24,7 +24,7 @@ class Outcomes:
     null
         The chance of each column given the row, if the variant has no effect.
     score
-        The number of effect alleles in the affected, less its null mean in the row.
+        The number of effect alleles in the affected, less its null mean in the row; 0 if impossible.
     log_ways, alleles
         For each row: the log count of allele sequences that give it, and its effect alleles.
     cumulants
@@ -66,7 +66,8 @@ def outcomes(shape: Shape) -> Outcomes:
     counts = (affected[:, None, :2] + unaffected[None, :, :2]).reshape(-1, 2).astype(int)
     pooled, row = np.unique(counts, axis=0, return_inverse=True)
     column = np.repeat(affected[:, :2] @ [1, 2], len(unaffected)).astype(int)
-    carried = np.arange(shape.ploidy * shape.affected + 1)
+    most = shape.ploidy * shape.affected
+    carried = np.arange(most + 1) - most / 2  # Centred, so that the steepest tilts do not overflow.
     ways = np.zeros((len(pooled), len(carried)))
     np.add.at(ways, (row, column), np.outer(affected[:, 2], unaffected[:, 2]).ravel())
     null = ways / ways.sum(axis=1, keepdims=True)
@@ -78,7 +79,11 @@ def outcomes(shape: Shape) -> Outcomes:
         second / mass - (first / mass) ** 2,
     )
     return Outcomes(
-        null, carried - mean[:, None], np.log(ways.sum(axis=1)), pooled @ [1, 2], np.array(cumulants)
+        null,
+        (carried - mean[:, None]) * (null > 0),
+        np.log(ways.sum(axis=1)),
+        pooled @ [1, 2],
+        np.array(cumulants),
     )
 
 

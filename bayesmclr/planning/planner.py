@@ -74,7 +74,8 @@ class Power(Result):
             "design": ", ".join(counted(number, noun) for noun, number in people.items()),
             "effective sample size": f"{given['effective_sample_size']:,.0f}",
             "effect": f"relative risk {self.relative_risk:g} a copy, allele frequency {self.frequency:g}",
-            "power": f"{self.power:.1%} at p < {self.alpha:g} ({self.power_limit:.1%} with unlimited controls)",
+            "power": f"{self.power:.1%} at p < {self.alpha:g}",
+            "with unlimited controls": f"{self.power_limit:.1%}",
             f"relative risk for {target}": "none is enough" if isnan(weakest) else f"{weakest:.3f}",
             f"controls for {target}": "no number is enough" if needed is None else f"{needed:,}",
             "controls worth getting": f"{self.controls_worthwhile:,}, which bring {WORTHWHILE_SHARE:.0%} "
@@ -106,7 +107,7 @@ class Power(Result):
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.locator_params(axis="x", nbins=6)
         ax.yaxis.set_major_formatter("{x:.0%}")
-        ax.legend(frameon=False)
+        ax.legend(edgecolor="none", framealpha=1)
         return ax
 
 
