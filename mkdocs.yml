@@ -7,9 +7,9 @@ exclude_docs: |
 hooks: [docs/hooks.py]
 
 theme:
-  name: material
-  font: false  # Web fonts would come from outside.
-  features: [content.code.copy, navigation.sections, navigation.footer]
+  name: readthedocs
+  highlightjs: false  # It would be loaded from outside.
+  navigation_depth: 2
 
 plugins:
   - search
