@@ -24,10 +24,10 @@ ALL, ALONE = "(A) all controls", "(D) trios only"
 CLOSEST = {ALL: None, "(B) 1:10": 10, "(C) 1:5": 5}
 DIFFERENCES = (
     "The diabetes genotypes are not public, so the disease is simulated, with relative risks of our "
-    "choosing: 6 for DQB1*03:02, 3.5 for *02:01 and 0.1 for *06:02. The gain in orders of magnitude grows "
-    "with those risks and with how well the SNPs tag them, so only its ordering can be compared with the "
-    "paper's. The paper has one study, and 19 trios vary widely: we give medians, and draw the first study "
-    "with the recipe. With all controls the strata are so lopsided that the recipe's chi-square tails "
+    "choosing: 6 for the DQB1 allele 03:02, 3.5 for 02:01 and 0.1 for 06:02. The gain in orders of magnitude "
+    "grows with those risks and with how well the SNPs tag them, so only its ordering can be compared with "
+    "the paper's. The paper has one study, and 19 trios vary widely: we give medians, and draw the first "
+    "study with the recipe. With all controls the strata are so lopsided that the recipe's chi-square tails "
     "overstate the evidence; the default's saddlepoint p-values do not. The strata come from a simulated "
     "cline, with the controls as the base and the probands projected. HLA does not vary along it."
 )

@@ -13,7 +13,11 @@ PAPER = {
     ("estimated", "MM"): "loses some power",
     ("estimated", "MCP"): "loses more than MM",
 }
-DIFFERENCES = "The methods are set up as for Figure 8."
+DIFFERENCES = (
+    "The methods are set up as for Figure 8, and the same weight explains why the true kinship gives MM and "
+    "MCP no lead here either. With an estimated kinship MCP suffers most, because it inverts the matrix and "
+    "so magnifies the error in its smallest eigenvalues, which is large with so few SNPs for each person."
+)
 
 
 def run(settings: Settings) -> Reproduction:
