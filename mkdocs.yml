@@ -11,6 +11,8 @@ theme:
   highlightjs: false  # It would be loaded from outside.
   navigation_depth: 2
 
+extra_css: [site.css]
+
 plugins:
   - search
   - mkdocstrings:

@@ -63,7 +63,8 @@ def test_the_examples_run(page, stocked, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for language, block in BLOCK.findall(PAGES[page]):
         if language == "python":
-            exec(compile(block, page, "exec"), names)
+            lines_above = "\n" * PAGES[page].partition(block)[0].count("\n")  # For tracebacks.
+            exec(compile(lines_above + block, ROOT / page, "exec"), names)
             plt.close("all")
         elif language == "sh":
             for arguments in commands(block):
