@@ -1,5 +1,7 @@
 """Users' covariates as a numeric matrix."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,9 @@ from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 from bayesmclr.io import read_covariates
 from bayesmclr.strata import Strata
+
+if TYPE_CHECKING:
+    from bayesmclr.ancestry import Eigenmap
 
 MOST_COLUMNS = 200
 
@@ -60,3 +65,15 @@ def with_known_covariates(
             f"{emptiest!r}), which leaves nobody to compare. Fill it in or remove it."
         )
     return known, int(lacking.sum())
+
+
+def leading_axes(ancestry: "Eigenmap | None", count: int) -> pd.DataFrame | None:
+    """The first `count` axes of an eigenmap, as a table of covariates."""
+    if not count:
+        return None
+    if ancestry is None or count < 0:
+        raise InputError(
+            f"residual_axes is {count}; it must be positive, and needs the eigenmap as ancestry=."
+        )
+    axes = [name for name in ancestry.table if name.startswith("EV")][:count]
+    return ancestry.table[["FID", "IID", *axes]] if axes else None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from bayesmclr.assoc.covariates import covariate_matrix
+from bayesmclr.assoc.covariates import covariate_matrix, leading_axes
 from bayesmclr.assoc.matched import CODINGS, GenotypeModel, matched_screen
 from bayesmclr.assoc.registry import METHODS
 from bayesmclr.assoc.scan import Scan
@@ -144,7 +144,7 @@ def mclr(
         cohort,
         Strata.from_trios(cohort) if strata is None else strata,
         classical=False,
-        covariates=covariate_matrix(cohort, covar, _leading_axes(ancestry, residual_axes)),
+        covariates=covariate_matrix(cohort, covar, leading_axes(ancestry, residual_axes)),
         **options,
     )
 
@@ -160,14 +160,3 @@ def tdt(cohort: Cohort, *, covar: PathLike | pd.DataFrame | None, **options: Any
         batch_check=True,
         **options,
     )
-
-
-def _leading_axes(ancestry: "Eigenmap | None", count: int) -> pd.DataFrame | None:
-    if not count:
-        return None
-    if ancestry is None or count < 0:
-        raise InputError(
-            f"residual_axes is {count}; it must be positive, and needs the eigenmap as ancestry=."
-        )
-    axes = [name for name in ancestry.table if name.startswith("EV")][:count]
-    return ancestry.table[["FID", "IID", *axes]] if axes else None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
-from bayesmclr.assoc.covariates import covariate_matrix, with_known_covariates
+from bayesmclr.assoc.covariates import covariate_matrix, leading_axes, with_known_covariates
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.screening import screen
 from bayesmclr.bayes.problem import Problem
@@ -41,6 +41,8 @@ def posterior(
     model: PathLike = "hierarchical",
     priors: Mapping[str, Any] | None = None,
     covar: PathLike | pd.DataFrame | None = None,
+    condition: str | Sequence[str] = (),
+    residual_axes: int = 0,
     borrowing: Literal["checked", "pooled"] = "checked",
     inflation: float | None = None,
     effect_groups: PathLike | pd.DataFrame | None = None,
@@ -70,8 +72,8 @@ def posterior(
         A name in `MODELS`, or an edited copy of its TOML file.
     priors
         Changes to the model's ``[prior]`` table.
-    covar
-        A table of covariates, as for `screen`.
+    covar, condition, residual_axes
+        What to adjust for, as in `screen`.
     borrowing
         ``checked`` allows for an artefact in the controls wherever there are trios too. ``pooled`` trusts
         them.
@@ -145,6 +147,8 @@ def _problem(
     model: PathLike,
     priors: Mapping[str, Any] | None,
     covar: PathLike | pd.DataFrame | None,
+    condition: str | Sequence[str],
+    residual_axes: int,
     draws: int | None,
     tune: int | None,
     chains: int | None,
@@ -166,9 +170,14 @@ def _problem(
     polygenic, unmatched = settings.model in POLYGENIC, settings.model in UNMATCHED
     if options["grm"] is not None and not polygenic:
         raise InputError(f"Model {settings.model!r} does not use grm. Choose from: {', '.join(POLYGENIC)}.")
+    if polygenic and condition:
+        raise InputError(f"Model {settings.model!r} fits its variants together. Name them all as variants.")
+    conditioning = cohort.variant_positions([condition] if isinstance(condition, str) else [*condition])
+    axes = leading_axes(options["ancestry"], residual_axes)
     if unmatched:
         strata = Strata(cohort.table[["FID", "IID", "role"]].head(0).assign(stratum=0))
-    if strata is None and (cohort.roles["role"] == "control").any():
+    trios_only = scan is not None and scan.method == "tdt"
+    if strata is None and not trios_only and (cohort.roles["role"] == "control").any():
         raise InputError(
             "This cohort has controls, so it needs strata: pass match(cohort, eigenmap(cohort))."
         )
@@ -180,6 +189,7 @@ def _problem(
         )
     if variants is None:
         method: dict[str, Any] = {"method": "lmm", "grm": options["grm"]} if unmatched else {}
+        method |= {"condition": condition, "residual_axes": residual_axes, "ancestry": options["ancestry"]}
         scan = (
             screen(cohort, strata, covar=covar, threads=options["threads"], **method)
             if scan is None
@@ -193,10 +203,20 @@ def _problem(
         positions, notes = np.empty(0, np.int64), []
     else:
         positions, notes = _named(cohort, variants), []
-    covariates = covariate_matrix(cohort, covar)
+    covariates = covariate_matrix(cohort, covar, axes)
     strata, lacking = with_known_covariates(strata, cohort, covariates)
     notes += [f"{counted(lacking, 'person', 'people')} lacked a covariate and met no match."] * (lacking > 0)
-    return Problem(cohort, strata, scan, positions, covariates, settings, **options, notes=notes)
+    return Problem(
+        cohort,
+        strata,
+        scan,
+        positions,
+        covariates,
+        settings,
+        **options,
+        conditioning=conditioning,
+        notes=notes,
+    )
 
 
 def _named(cohort: Cohort, variants: str | Sequence[str]) -> Ints:

@@ -35,8 +35,8 @@ class Problem:
 
     Attributes
     ----------
-    variants
-        Positions in the cohort, in the order of the result.
+    variants, conditioning
+        Positions in the cohort: those to fit, in the order of the result, and those to adjust for.
     covariates
         See `covariate_matrix`.
     notes
@@ -57,6 +57,7 @@ class Problem:
     grm: "Kinship | PathLike | None"
     seed: int
     threads: int | None
+    conditioning: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -77,7 +78,8 @@ class Problem:
         """
         jobs: list[Job] = []
         for inheritance, variants in by_inheritance(self.cohort, self.variants):
-            design = Design.of(self.cohort, self.strata, inheritance, several_variants=several_variants)
+            paired = several_variants or len(self.conditioning) > 0
+            design = Design.of(self.cohort, self.strata, inheritance, several_variants=paired)
             if not len(design.terms):
                 raise InputError(
                     f"There is nobody to compare at {self.cohort.variants['variant_id'].iloc[variants[0]]} "
@@ -95,9 +97,12 @@ class Problem:
                 )
                 failed |= several_variants and failed.any()
             if not failed.all():
-                jobs.append((design, Adjustment.fit(design, self.covariates), variants[~failed]))
+                jobs.append(
+                    (design, Adjustment.fit(design, self.covariates, self.conditioning), variants[~failed])
+                )
             if failed.any():
-                jobs.append((replace(design, terms=design.family_terms), None, variants[failed]))
+                family = replace(design, terms=design.family_terms)
+                jobs.append((family, Adjustment.fit(family, None, self.conditioning), variants[failed]))
                 self.note("Where the batch check failed, the fit used transmissions alone.")
         return jobs
 

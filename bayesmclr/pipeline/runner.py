@@ -101,10 +101,11 @@ class _Runner(StageRunner):
     """One method a stage. Each makes sure of the stages before it, and returns its own name."""
 
     def __init__(self, folder: StudyFolder, inputs: Inputs, options: Mapping[str, Any], goal: str) -> None:
-        super().__init__(folder, options)
+        self.unmatched_model = "model" in options and _is_unmatched(options["model"])
+        super().__init__(folder, {"method": "lmm", **options} if self.unmatched_model else options)
         self.inputs, self.goal = inputs, goal
-        require_choice("method", options.get("method", "mclr"), METHODS)
-        self.method = METHODS[options.get("method", "mclr")]
+        require_choice("method", self.options.get("method", "mclr"), METHODS)
+        self.method = METHODS[self.options.get("method", "mclr")]
         folder.claim(["samples.tsv", *(["report.html"] if goal == "report" else STAGES[goal].files)])
 
     def qc(self) -> str:
@@ -177,7 +178,10 @@ class _Runner(StageRunner):
             before["strata"] = self.match()
         if (self.method.needs == "eigenmap" and "strata" not in before) or self.options.get("residual_axes"):
             before["ancestry"] = self.eigenmap()
-        return self.stage("screen", None, before, self.options_of("screen"))
+        options = self.options_of("screen")
+        if "model" in self.options and "grm" not in self.method.options:
+            options.pop("grm", None)  # It is the model's.
+        return self.stage("screen", None, before, options)
 
     def compare(self) -> str:
         before = {"cohort": self.qc()}
@@ -191,11 +195,19 @@ class _Runner(StageRunner):
         return self.stage("compare", None, before, self.options_of("compare"))
 
     def posterior(self) -> str:
-        before = {"cohort": self.qc(), "strata": self.match(), "scan": self.screen()}
-        for name in ("condition", "residual_axes"):
-            if self.options.get(name):
-                self.folder.say(f"{BY_NAME[name].flag} adjusts the screen only, not the posteriors.")
-        return self.stage("posterior", None, before, self.options_of("posterior"))
+        before, options = {"cohort": self.qc()}, self.options_of("posterior")
+        if self.method.keeps_relatives and not self.unmatched_model:
+            raise InputError(
+                f"--method {self.options['method']} keeps relatives, which matched strata do not allow for. "
+                "Add --model polygenic or --model polygenic-binary, or leave --method out."
+            )
+        if not self.unmatched_model and self.options.get("method") != "tdt":
+            before["strata"] = self.match()
+        if options.get("residual_axes") or options.get("heterogeneity_by") == "cluster":
+            before["ancestry"] = self.eigenmap()
+        if self.options.get("batch_check") is False:
+            options.setdefault("borrowing", "pooled")
+        return self.stage("posterior", None, before | {"scan": self.screen()}, options)
 
     def finemap(self) -> str:
         before, options = {"cohort": self.qc()}, self.options_of("finemap")
@@ -212,13 +224,22 @@ class _Runner(StageRunner):
             self.eigenmap()
         self.screen()
         # The posteriors are on matched strata, which are not valid with relatives left in.
-        if not self.method.keeps_relatives and self.study.cohort.samples["status"].count():
+        matched = not self.method.keeps_relatives and self.study.cohort.samples["status"].count()
+        if matched or "model" in self.options:
             self.posterior()
         if self.options.keys() & {"region", "hla"}:
             self.finemap()
         write_report(
             self.study, {name: self.options[name] for name in self.options.keys() & {"genes", "title"}}
         )
+
+
+def _is_unmatched(model: PathLike) -> bool:
+    """Whether a model keeps relatives and uses no strata, so that its screen is the mixed model."""
+    from bayesmclr.bayes.registry import UNMATCHED
+    from bayesmclr.bayes.settings import Settings
+
+    return Settings.load(model).model in UNMATCHED
 
 
 def _given_strata(cohort: Cohort, source: PathLike | pd.DataFrame, ancestry: Any = None) -> Strata:
