@@ -35,7 +35,7 @@ DIFFERENCES = (
 
 def run(settings: Settings) -> Reproduction:
     """Match once, then test many studies drawn from the same haplotypes."""
-    studies, threads = settings.pick(quick=5, paper=40), settings.threads
+    studies, threads = settings.pick(quick=3, paper=40), settings.threads
     reference, origin = _reference(settings)
     designs = _strata(settings)
     is_snp = ~reference.variants["variant_id"].str.match("(HLA|AA|SNP|SNPS|INS)_").to_numpy()
