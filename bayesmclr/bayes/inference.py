@@ -269,11 +269,9 @@ def fit(problem: Problem) -> Posterior:
         problem.cohort.variants[["variant_id", "effect_allele"]].iloc[problem.variants].reset_index(drop=True)
     )
     table = table.assign(**summarise("beta", beta)).join(sampled.checks)
-    table["relative_risk"] = np.exp(table["beta_mean"])
-    table["relative_risk_lower"], table["relative_risk_upper"] = (
-        np.exp(table["beta_lower"]),
-        np.exp(table["beta_upper"]),
-    )
+    if name != "polygenic":  # Its beta is in the units of a quantitative trait.
+        for suffix, part in {"": "mean", "_lower": "lower", "_upper": "upper"}.items():
+            table[f"relative_risk{suffix}"] = np.exp(table[f"beta_{part}"])
     table["false_sign_rate"] = np.minimum((beta <= 0).mean(axis=(0, 1)), (beta >= 0).mean(axis=(0, 1)))
     table = table.assign(**description.columns)
     if problem.scan is not None:

@@ -86,7 +86,7 @@ class Posterior(Result):
         return self.table.head(10)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """A forest plot of the first 40 variants' relative risks."""
+        """A forest plot of the first 40 variants' effects."""
         from bayesmclr.plots.posterior import forest
 
         return forest(self.table.head(40), ax)
@@ -114,7 +114,10 @@ class Posterior(Result):
             f"beta_{part}": [row[f"beta_in_{group}_{part}"] for group in groups]
             for part in ("mean", "lower", "upper")
         }
-        return forest(pd.DataFrame({"variant_id": groups, **row[["effect_allele", "sound"]], **parts}), ax)
+        return forest(
+            pd.DataFrame({"variant_id": groups, **row[["effect_allele", "sound", "relative_risk"]], **parts}),
+            ax,
+        )
 
     def row(self, variant_id: str) -> pd.Series:
         """One variant's row of `table`."""

@@ -116,6 +116,11 @@ def finding(study: Results, locus: Locus, *, placed: bool = True) -> str:
 
 def _effect(study: Results, locus: Locus) -> str:
     fit, beta = locus.fit, locus.value("beta")
+    if fit and fit["sound"] and "relative_risk" not in fit:
+        bounds = f"95% credible interval {interval(fit['beta_lower'], fit['beta_upper'], number)}"
+        return (
+            f" Each copy of allele {locus.allele} changes the trait by {number(fit['beta_mean'])} ({bounds})."
+        )
     if fit and fit["sound"]:
         risk, lower, upper = relative_risk(fit["beta_mean"]), fit["beta_lower"], fit["beta_upper"]
         bounds = f"95% credible interval {interval(lower, upper)}"

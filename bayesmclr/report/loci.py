@@ -185,13 +185,14 @@ def gene_words(name: str, gap: int) -> str:
     return f"{name} ({distance(gap)})" if gap else name
 
 
-def posterior_cell(fit: Mapping[str, Any]) -> Cell:
-    """A posterior relative risk with its interval. A failed fit has no interval, and shows no number."""
+def posterior_cell(fit: Mapping[str, Any], is_risk: bool = True) -> Cell:
+    """A posterior effect with its interval. A failed fit has no interval, and shows no number."""
     if not fit:
         return Cell("")
     if np.isnan(fit["beta_lower"]):
         return Cell("sampling failed")
-    return Cell.of(fit["beta_mean"], relative_risk, f"({interval(fit['beta_lower'], fit['beta_upper'])})")
+    form = relative_risk if is_risk else number
+    return Cell.of(fit["beta_mean"], form, f"({interval(fit['beta_lower'], fit['beta_upper'], form)})")
 
 
 def loci_section(study: Results, loci: Sequence[Locus]) -> Section:
@@ -206,7 +207,7 @@ def loci_section(study: Results, loci: Sequence[Locus]) -> Section:
             "Frequency": Cell.of(locus.value("effect_allele_frequency"), ".3f"),
             "p": Cell.of(-locus.value("neg_log_10_p_value"), lambda log_p: p_value(-log_p)),
             effect: Cell.of(locus.value("beta"), form),
-            "Posterior": posterior_cell(locus.fit),
+            "Posterior": posterior_cell(locus.fit, study.on_strata),
             "P(association)": Cell.of(locus.value("association_probability"), probability),
             "Hits": Cell.of(locus.value("hits"), ",.0f"),
             "Flags": Cell(", ".join(locus.flags).replace("_", " ")),
@@ -219,7 +220,7 @@ def loci_section(study: Results, loci: Sequence[Locus]) -> Section:
         "estimates."
     )
     if any(locus.fit for locus in loci):
-        caption += " The posterior column is the relative risk to quote, with its 95% credible interval."
+        caption += " The posterior column is the effect to quote, with its 95% credible interval."
     blocks: list[Table | Text] = [Table.of(rows, caption, sortable=True)]
     if study.scan is not None and len(study.scan.loci) > MOST_LISTED:
         blocks.append(Text(f"These are the strongest {MOST_LISTED} of {len(study.scan.loci):,} loci."))

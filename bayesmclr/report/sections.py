@@ -146,7 +146,9 @@ def posterior_section(posterior: Posterior, anchors: Mapping[str, str]) -> Secti
             {
                 "Variant": Cell(fit["variant_id"], link=anchors.get(fit["variant_id"], "")),
                 "Allele": Cell(allele(fit["effect_allele"])),
-                "Relative risk": posterior_cell(fit),
+                "Relative risk" if "relative_risk" in fit else "Beta": posterior_cell(
+                    fit, "relative_risk" in fit
+                ),
                 "P(association)": Cell.of(fit.get("association_probability", np.nan), probability),
                 "log₁₀ Bayes factor": Cell.of(fit.get("log_10_bayes_factor", np.nan), ".1f"),
                 "P(artefact)": Cell.of(fit.get("artefact_probability", np.nan), probability),

@@ -18,6 +18,7 @@ from bayesmclr.bayes.result import CONTRACT
 from bayesmclr.bayes.settings import FOLDER, Settings
 from bayesmclr.strata.design import Design
 from tests.bayes.studies import calls_of, rebuilt, study
+from tests.studies import draw_genotypes, matched_study
 
 
 def test_table_and_tree(fit):
@@ -211,3 +212,16 @@ def test_a_candidate_region_keeps_its_effect(data):
     assert 0.8 < best["beta_mean"] / np.log(37 / 87) < 1
     assert best["beta_upper"] < 0
     assert "stays near the stated prior" in fit.notes[0]
+
+
+def test_conditioning_reaches_the_posterior():
+    shapes = [(1, 0, 0), (1, 0, 2), (0, 1, 2)] * 200
+    causal, noise = (draw_genotypes(np.random.default_rng(k), shapes, 1, beta=0.8 * k) for k in (1, 0))
+    proxy = {who: np.where(np.arange(x.shape[1]) % 4, x, noise[who]) for who, x in causal.items()}
+    cohort, strata = matched_study(shapes, {who: np.vstack([causal[who], proxy[who]]) for who in causal})
+    alone, given = (
+        bm.posterior(cohort, strata, variants="v2", model="fixed", condition=other).row("v2")
+        for other in ((), "v1")
+    )
+    assert alone["beta_lower"] > 0.3
+    assert given["beta_lower"] < 0 < given["beta_upper"]

@@ -12,6 +12,7 @@ from bayesmclr.cli.parser import build_parser
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline.options import OPTIONS
 from bayesmclr.pipeline.stages import STAGES
+from bayesmclr.simulation import simulate_population, with_phenotype
 
 
 def command(*arguments):
@@ -129,3 +130,14 @@ def test_a_command_takes_the_options_that_its_stage_shares_with_another(name, fl
     assert flag[2:].replace("-", "_") in build_parser().parse_args(
         [name, "geno", "--out", "study", flag, "5"]
     )
+
+
+def test_a_quantitative_trait_runs_to_a_report_with_no_relative_risk(tmp_path):
+    population = simulate_population(sibships=40, variants=1500)
+    write_bed(with_phenotype(population, heritability=0.3, effects=[1.5]).cohort, tmp_path / "geno")
+    assert command("run", tmp_path / "geno", "--model", "polygenic", "--out", tmp_path / "study") == 0
+    study, page = bm.load(tmp_path / "study"), (tmp_path / "study" / "report.html").read_text()
+    assert (study.scan.method, len(study.cohort.samples)) == ("lmm", 160)
+    assert "heritability_mean" in study.posterior.table
+    assert "changes the trait by" in page
+    assert "elative risk" not in page
