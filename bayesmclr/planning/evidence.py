@@ -26,9 +26,9 @@ def rejection_rate(sets: Sets, frequency: float, beta: float, alpha: float) -> f
     if beta < 0:
         frequency, beta = 1 - frequency, -beta
     counts: dict[Shape, float] = defaultdict(float)
-    for shape, count in sets.items():
+    for shape, number in sets.items():
         stand_in = listable(shape)
-        counts[stand_in] += count * shape.effective_size / stand_in.effective_size
+        counts[stand_in] += number * shape.effective_size / stand_in.effective_size
     parts = [(n, outcomes(shape), outcomes(shape).chances(frequency, beta)) for shape, n in counts.items()]
     expected = sum(count * (listed.cumulants @ chances.sum(axis=1)) for count, listed, chances in parts)
     if not (boundary := _boundary(np.asarray(expected), _overshoot(sets), alpha)):
