@@ -45,7 +45,7 @@ class Background:
 
     @classmethod
     def of(cls, problem: Problem, scales: Floats, group: Ints) -> "Background":
-        """The evidence of the variants that are screened, unflagged and not being fitted.
+        """The evidence of every batch check, and of the unflagged variants that are not being fitted.
 
         `scales` are the components' standard deviations, and `group` is each of the cohort's variants'.
         """
@@ -61,7 +61,7 @@ class Background:
         error = clean["standard_error"].to_numpy() * np.sqrt(inflation)
         effects = _binned(z / np.sqrt(inflation), error, group[clean.index])
 
-        checked = others.dropna(subset="batch_z")
+        checked = table.dropna(subset="batch_z")
         error = checked["standard_error"].to_numpy() * batch_error_ratio(design)
         batches = _binned(checked["batch_z"].to_numpy(), error, np.zeros(len(checked), int))
         prior = problem.settings.prior

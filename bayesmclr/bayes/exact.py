@@ -136,7 +136,8 @@ def add_exact_likelihood(
     regressions: Sequence[Regression], coefficients: Any, tempering: Sequence[float]
 ) -> None:
     """Add the likelihoods at `coefficients`, of shape (regressions, p), each to a power in `tempering`."""
-    values, offsets, sets, runs, powers = [], [], [], [], []
+    sets: list[Terms] = []
+    values, offsets, runs, powers = [], [], [], []
     for number, regression in enumerate(regressions):
         terms, counts = regression.patterns()
         values.append(regression.predictors[terms.rows])

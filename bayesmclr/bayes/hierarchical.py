@@ -117,7 +117,13 @@ def build(problem: Problem) -> pm.Model:
         own = weights[group]
         chance = rate * pm.Data("exposed", exposed.astype(float), dims="variant")[:, None]
         shares = pt.concatenate([own * (1 - chance), own * chance], axis=1)
-        _effects(shares, table, states, _teaching(problem, background.independence))
+        _effects(shares, table, states)
+        # The variants being fitted teach the prior as all others do. Were they to teach the rate of artefacts
+        # too, hits that few trios can check would raise it, unopposed by the variants that are no hits.
+        plain = states.log_evidence[:, : len(scales)]
+        fit = own * pm.Data("plain_evidence", np.exp(plain - plain.max(axis=1, keepdims=True)))
+        teaching = pm.Data("teaching", _teaching(problem, background.independence))
+        pm.Potential("fitted", (teaching * pt.log(fit.sum(axis=1))).sum())
         pm.Data("standard_error", 1 / np.sqrt(peak(curves[:, 0])[1] + 1e-12), dims="variant")
     return model
 
@@ -173,7 +179,7 @@ def _log_weights(prior: dict[str, Any], groups: int) -> Any:
     return pt.concatenate([left, left - pt.cumsum(passed, axis=1) + passed + sticks], axis=1)
 
 
-def _effects(shares: Any, table: Floats, states: States, teaching: Floats) -> None:
+def _effects(shares: Any, table: Floats, states: States) -> None:
     """Add the variants' exact likelihoods and ``beta``, given each state's prior probability."""
     standard = pm.Normal("_standard", dims="variant")[:, None]
     best = states.log_evidence.max(axis=1, keepdims=True)
@@ -184,10 +190,9 @@ def _effects(shares: Any, table: Floats, states: States, teaching: Floats) -> No
     height = pm.Data("height", np.log(states.width) - best)
     density = shares * pt.exp(likelihood + height + (standard**2 - scaled**2) / 2)
     total = density.sum(axis=1)
-    pm.Potential("likelihood", pt.log(total).sum())
-    # Each variant has its whole likelihood, but passes only part of its evidence on to the prior.
+    # Dividing by the evidence leaves each effect's posterior given the prior, and teaches the prior nothing.
     evidence = (shares * pm.Data("evidence", np.exp(states.log_evidence - best))).sum(axis=1)
-    pm.Potential("linkage", (pm.Data("withheld", teaching - 1) * pt.log(evidence)).sum())
+    pm.Potential("likelihood", pt.log(total / evidence).sum())
 
     choice = total * (1 + pt.erf(pm.Normal("_choice", dims="variant") / np.sqrt(2))) / 2
     reached = pt.cumsum(density, axis=1)

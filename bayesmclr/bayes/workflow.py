@@ -187,7 +187,7 @@ def log_likelihood(
     units, unit = np.unique(label[varies], return_inverse=True)
     model = replace(model, draws=np.pad(model.draws, [(0, 0), (1, 0)]))
     logs = np.zeros((len(units), model.draws.shape[1]))
-    for term, number in zip(np.flatnonzero(varies), unit, strict=True):
+    for term, number in zip(np.flatnonzero(varies).tolist(), unit, strict=True):
         logs[number] += model.evaluate(term, term + 1, model.copies).log_likelihood
     groups = {
         "posterior": {"coefficients": model.draws.T[None, 1:]},
