@@ -8,7 +8,8 @@ from bayesmclr.cohort import Cohort
 
 REACH = 1_000_000
 LINKED_R2 = 0.1
-_PEOPLE = 4000
+_PEOPLE, _CELLS = 4000, 2**25
+"""LD is measured in a sample of people, which is smaller where a run of hits is very long."""
 
 
 def clump(cohort: Cohort, table: pd.DataFrame) -> pd.Series:
@@ -18,21 +19,31 @@ def clump(cohort: Cohort, table: pd.DataFrame) -> pd.Series:
     """
     hits = table.reset_index(drop=True)[table["hit"].to_numpy()]
     locus = np.zeros(len(table), np.int64)
-    people = cohort.samples.reset_index(drop=True).sort_values(["FID", "IID"]).index.to_numpy()
-    genotypes = cohort.genotypes.take_people(np.sort(people[:: -(-len(people) // _PEOPLE)]))
-    place = pd.factorize(hits["chromosome"])[0] * 2**40 + hits["base_pair_location"].to_numpy()
-    by_place, rows = np.argsort(place), hits.index.to_numpy()
-    starts, ends = (np.searchsorted(place[by_place], place + shift) for shift in (-REACH, REACH + 1))
-    number = 0
-    for lead in np.lexsort((hits["variant_id"].to_numpy(str), -hits["neg_log_10_p_value"].to_numpy())):
-        if locus[rows[lead]]:
-            continue
-        locus[rows[lead]] = number = number + 1
-        near: Ints = rows[by_place[starts[lead] : ends[lead]]]
-        for block in genotypes.blocks(near[locus[near] == 0]):
-            dosages = unit_rows(genotypes.dosages(np.r_[rows[lead], block]))
-            locus[block[(dosages[1:] @ dosages[0]) ** 2 >= LINKED_R2]] = number
+    if len(hits):
+        people = cohort.samples.reset_index(drop=True).sort_values(["FID", "IID"]).index.to_numpy()
+        hits = hits.sort_values(["neg_log_10_p_value", "variant_id"], ascending=[False, True])
+        place = pd.factorize(hits["chromosome"])[0] * 2**40 + hits["base_pair_location"].to_numpy()
+        by_place, lead = np.argsort(place), np.arange(len(hits))
+        for run in np.split(by_place, np.flatnonzero(np.diff(place[by_place]) > REACH) + 1):
+            if len(run) > 1:
+                enough = int(np.clip(_CELLS // len(run), 200, _PEOPLE))
+                genotypes = cohort.genotypes.take_people(np.sort(people[:: -(-len(people) // enough)]))
+                blocks = genotypes.blocks(hits.index.to_numpy()[run])
+                rows = np.vstack([unit_rows(genotypes.dosages(block)).astype(np.float32) for block in blocks])
+                lead[run] = run[_leads(rows, place[run], np.argsort(run))]
+        locus[hits.index] = np.unique(lead, return_inverse=True)[1] + 1
     return pd.Series(pd.arrays.IntegerArray(locus, locus == 0), index=table.index)
+
+
+def _leads(rows: Floats, place: Ints, best_first: Ints) -> Ints:
+    """The lead of each hit in a run of neighbours, which are in order of `place`."""
+    lead = np.full(len(rows), -1)
+    starts, ends = (np.searchsorted(place, place + shift) for shift in (-REACH, REACH + 1))
+    for hit in best_first:
+        if lead[hit] < 0:
+            near = slice(starts[hit], ends[hit])
+            lead[near][(lead[near] < 0) & ((rows[near] @ rows[hit]) ** 2 >= LINKED_R2)] = lead[hit] = hit
+    return lead
 
 
 def unit_rows(dosages: Floats) -> Floats:

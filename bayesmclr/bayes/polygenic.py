@@ -112,15 +112,13 @@ def build(problem: Problem) -> pm.Model:
 
 
 def describe(problem: Problem, model: pm.Model, idata: DataTree) -> Description:
-    """Heritability, and the group ``breeding_values``. A relative risk means nothing here."""
+    """Heritability, and the group ``breeding_values``."""
     data = _data(problem)
     _data.cache_clear()
     with threadpool_limits(1):
         idata["breeding_values"] = _breeding_values(data, idata, np.random.default_rng(problem.seed))
     problem.note("beta is in the trait's units per copy, and each variant is adjusted for the others.")
-    nothing = np.full(len(problem.variants), np.nan)
-    columns = dict.fromkeys(["relative_risk", "relative_risk_lower", "relative_risk_upper"], nothing)
-    columns |= heritability_columns(problem, idata, "of the variance that the covariates leave")
+    columns = heritability_columns(problem, idata, "of the variance that the covariates leave")
     return Description(normal_prior(problem) * float(idata["posterior"]["sigma"].mean()), columns)
 
 

@@ -3,6 +3,7 @@
 import mmap
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -15,6 +16,16 @@ DOSAGE_UNIT = 16384
 DOSAGE_MISSING = 65535
 HARD_CALL_DISTANCE = 0.1
 """A dosage further than this from a whole number has no hard call (PLINK 2's default)."""
+
+
+class Matrix(Protocol):
+    """Anything that gives a new array of the rows asked for: an array, a file, or a reader."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(rows, columns)."""
+
+    def __getitem__(self, rows: Ints, /) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -61,9 +72,9 @@ class Store:
     """
 
     people: int
-    calls: Array | FileMatrix | LostMatrix
-    dosages: Array | FileMatrix | None = None
-    phase: Array | FileMatrix | None = None
+    calls: Matrix
+    dosages: Matrix | None = None
+    phase: Matrix | None = None
 
     @property
     def variants(self) -> int:

@@ -34,7 +34,7 @@ def read_pgen(files: list[Path], cache: PathLike | None) -> Contents:
         variants["effect_allele"] = variants["effect_allele"].str.split(",")
         alts = variants["effect_allele"].str.len().to_numpy()
         variants = variants.explode("effect_allele", ignore_index=True).astype({"effect_allele": str})
-    calls: Any = _Pgen([file.resolve() for file in files], len(people), alts)
+    calls = _Pgen([file.resolve() for file in files], len(people), alts)
     with calls.reader() as reader:
         phased, dosages = reader.hardcall_phase_present(), _may_hold_dosages(pgen)
 

@@ -6,7 +6,7 @@ On X outside the pseudo-autosomal regions a male may be written ``1``, ``1/1`` o
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -39,8 +39,8 @@ class _Haploids:
 
     def store(self) -> Store:
         stored = self.contents.store
-        calls: Any = _Layer(self, "calls", stored.calls.shape)
-        dosages: Any = None if stored.dosages is None else _Layer(self, "dosages", stored.dosages.shape)
+        calls = _Layer(self, "calls", stored.calls.shape)
+        dosages = None if stored.dosages is None else _Layer(self, "dosages", stored.dosages.shape)
         return replace(stored, calls=calls, dosages=dosages)
 
     def lone_calls(self, rows: Ints) -> tuple[Ints, Bools]:

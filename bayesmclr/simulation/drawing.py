@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 
-from bayesmclr.arrays import Array, Bytes, Ints
+from bayesmclr.arrays import Bytes, Ints
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.packing import byte_width
 from bayesmclr.parallel import map_blocks, thread_count
@@ -65,7 +64,7 @@ def drawn_genotypes(
     if shape[0] * shape[1] <= MOST_BYTES_HELD:
         calls = DrawnMatrix(draw, shape, height, threads, "Simulating")[np.arange(variants)]
     else:
-        calls = cast(Array, DrawnMatrix(draw, shape, height, thread_count(threads)))
+        calls = DrawnMatrix(draw, shape, height, thread_count(threads))
     return Genotypes.from_stores(Store(people, calls))
 
 
