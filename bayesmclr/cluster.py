@@ -19,7 +19,7 @@ type Scheduler = "str | Client | None"
 WORKER_WAIT = 300
 """Seconds to wait for a cluster that has no workers."""
 
-_client: ContextVar["Client | None"] = ContextVar("client", default=None)
+_client: ContextVar[Any] = ContextVar("client", default=None)
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def spread[Block, Outcome](
 
     # As a task, `work` travels once, and the scheduler can make it again if the worker that held it is lost.
     shared = client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
-    futures = client.map(_call, [shared] * len(blocks), blocks, pure=False)
+    futures: list[Any] = client.map(_call, [shared] * len(blocks), blocks, pure=False)
     try:
         with progress(label, len(blocks)) as bar:
             for position, future in enumerate(futures):

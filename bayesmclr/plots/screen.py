@@ -85,7 +85,7 @@ def lay_out_genome(table: pd.DataFrame, ax: Axes) -> tuple[Floats, Ints]:
 
 def _one_a_pixel(x: Floats, y: Floats, top: float, columns: int = 1600, rows: int = 400) -> Ints:
     tested = np.flatnonzero(np.isfinite(y))
-    across = ((x[tested] - x.min()) * ((columns - 1) / max(np.ptp(x), 1e-9))).astype(np.int64)
+    across = ((x[tested] - x.min()) * ((columns - 1) / max(float(np.ptp(x)), 1e-9))).astype(np.int64)
     owner = np.full(columns * rows, -1)
     owner[across * rows + (y[tested] * ((rows - 1) / top)).astype(np.int64)] = tested
     return owner[owner >= 0]

@@ -8,6 +8,7 @@ import numpy as np
 from bayesmclr.arrays import Bytes, Ints
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.packing import byte_width
+from bayesmclr.genotypes.store import Matrix
 from bayesmclr.parallel import map_blocks, thread_count
 
 BLOCK_CELLS = 2**21
@@ -62,7 +63,7 @@ def drawn_genotypes(
     """
     shape, height = (variants, byte_width(people)), max(1, BLOCK_CELLS // columns)
     if shape[0] * shape[1] <= MOST_BYTES_HELD:
-        calls = DrawnMatrix(draw, shape, height, threads, "Simulating")[np.arange(variants)]
+        calls: Matrix = DrawnMatrix(draw, shape, height, threads, "Simulating")[np.arange(variants)]
     else:
         calls = DrawnMatrix(draw, shape, height, thread_count(threads))
     return Genotypes.from_stores(Store(people, calls))
