@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from bayesmclr.files import PathLike, write_tsv
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.pedigree import ROLES, assign_roles, parent_positions, person_index
 from bayesmclr.results import Result, counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MALE, FEMALE = 1, 2
 NOT_AUTOSOMES = ("X", "XY", "Y", "MT")
@@ -189,6 +192,14 @@ class Cohort(Result):
     def with_note(self, note: str) -> "Cohort":
         """The same cohort with one more note."""
         return replace(self, notes=(*self.notes, note))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """How many people have each role, and how many were excluded for each reason."""
+        from bayesmclr.plots.summaries import counts
+
+        table = self.table
+        fate = table["role"].mask(table["role"] == "excluded", "excluded: " + table["reason"])
+        return counts(fate.value_counts(), "People", ax)
 
     def summary(self) -> dict[str, str]:
         """Counts of people by role, and of variants."""

@@ -40,3 +40,12 @@ def test_an_excluded_variant_is_named_with_its_reason():
 def test_the_html_repr_keeps_users_text_as_text():
     cohort = bm.Cohort.from_arrays(np.zeros((1, 1)), pd.DataFrame({"IID": ["<script>"]}))
     assert "&lt;script&gt;" in cohort._repr_html_()
+
+
+def test_the_plot_counts_people_by_role_and_by_reason():
+    cohort = bm.simulate(trios=2, cases=0, controls=5, variants=3).cohort
+    ax = cohort.exclude_samples(cohort.samples["IID"] == "control1", "costs $5 or $6").plot()
+    bars = {
+        label.get_text(): bar.get_width() for label, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)
+    }
+    assert bars == {"control": 4, "parent": 4, "proband": 2, "excluded: costs $5 or $6": 1}

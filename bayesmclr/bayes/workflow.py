@@ -220,6 +220,15 @@ class Comparison(Result):
         best = f"{self.table['fit'].iloc[0]}, with {counted(close, 'other')} within two standard errors"
         return {"variant": self.variant_id, "best": best}
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each fit's gain over no effect, give or take two standard errors."""
+        from bayesmclr.plots.summaries import intervals
+
+        gain, error = self.table["gain"], 2 * self.table["gain_se"]
+        return intervals(
+            self.table["fit"], gain, gain - error, gain + error, "Gain in log predictive density", ax
+        )
+
 
 def compare(
     fits: Mapping[str, Posterior], cohort: Cohort, strata: Strata | None, variant_id: str, **options: Any
@@ -270,6 +279,16 @@ class Sensitivity(Result):
         worst = self.table.loc[self.table["shift"].abs().idxmax()]
         where = f"{worst['variant_id']}, with scales times {worst['factor']:g}"
         return {"largest shift": f"{worst['shift']:+.2f} standard deviations ({where})"}
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The first ten variants' effects under each prior."""
+        from bayesmclr.plots.summaries import intervals
+
+        shown = self.table[self.table["variant_id"].isin(self.table["variant_id"].unique()[:10])]
+        shown = shown.sort_values(["variant_id", "factor"])
+        labels = shown["variant_id"] + shown["factor"].map(", scales times {:g}".format)
+        bounds = shown["beta_lower"], shown["beta_upper"]
+        return intervals(labels, shown["beta_mean"], *bounds, "Beta, with its 95% interval", ax)
 
 
 def prior_sensitivity(

@@ -80,11 +80,6 @@ class Matching(Strata):
             total_distance=float((distances["pairs"] * distances["mean"]).sum()),
         )
 
-    @property
-    def shape_counts(self) -> pd.DataFrame:
-        """How many ``strata`` have each number of ``probands``, ``cases`` and ``controls``."""
-        return self.shapes().value_counts().sort_index().reset_index(name="strata")
-
     def summary(self) -> dict[str, str]:
         """Counts, the reasons for setting people aside, distances and balance."""
         facts = super().summary()
@@ -123,9 +118,7 @@ class Matching(Strata):
 
     def plot_shapes(self, ax: "Axes | None" = None) -> "Axes":
         """How many strata have each ratio of affected people to controls."""
-        from bayesmclr.plots.matching import plot_shapes
-
-        return plot_shapes(self.shape_counts, ax)
+        return super().plot(ax)
 
 
 def places(people: pd.DataFrame, ancestry: "Eigenmap | None") -> tuple[Floats, Bools]:

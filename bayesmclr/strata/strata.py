@@ -1,6 +1,7 @@
 """Who is compared with whom."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 from bayesmclr.io import read_strata
 from bayesmclr.results import Result, counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def nobody() -> pd.DataFrame:
@@ -89,6 +93,17 @@ class Strata(Result):
         """How many ``probands``, ``cases`` and ``controls`` each stratum holds."""
         roles = {f"{role}s": self.table["role"] == role for role in ("proband", "case", "control")}
         return pd.DataFrame(roles).groupby(self.table["stratum"]).sum()
+
+    @property
+    def shape_counts(self) -> pd.DataFrame:
+        """How many ``strata`` have each number of ``probands``, ``cases`` and ``controls``."""
+        return self.shapes().value_counts().sort_index().reset_index(name="strata")
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """How many strata have each ratio of affected people to controls."""
+        from bayesmclr.plots.matching import plot_shapes
+
+        return plot_shapes(self.shape_counts, ax)
 
     @property
     def effective_sample_size(self) -> float:
