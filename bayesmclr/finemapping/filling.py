@@ -23,7 +23,7 @@ def fill(values: Floats, terms: Terms, seed: int) -> None:
     means = (np.nansum(values, axis=1) / np.maximum(called, 1)).astype(np.float32)
     centred = np.nan_to_num(values - means[:, None], copy=False)
     norms = np.maximum(np.linalg.norm(centred, axis=1), 1e-9)
-    luck = np.random.default_rng(seed).random(values.shape[1])
+    luck = np.random.default_rng(seed).random(len(terms.rows))
     for block in split(np.flatnonzero(missing.any(axis=1)), 256):
         for marker, strength in zip(block, np.abs(centred[block] @ centred.T) / norms, strict=True):
             gaps, known = np.flatnonzero(missing[marker]), np.flatnonzero(~missing[marker])
