@@ -128,7 +128,12 @@ def eigenmap(
             tables = tabulate(
                 cohort, people, np.full(count, ""), np.empty((count, 0)), np.ones(count, np.int64)
             )
-            note = f"Ancestry was not mapped: {why}. Trios need no map, but unrelated controls do."
+            if dims == 0:
+                return Eigenmap(*tables, notes=("Everyone is taken to be of one population, as asked.",))
+            note = (
+                f"Ancestry was not mapped: {why}. Trios need no map. Controls are then compared only within "
+                "their own cohort, unless --dims 0 says that all are of one population."
+            )
             return Eigenmap(*tables, notes=(note,), mapped=False)
 
 

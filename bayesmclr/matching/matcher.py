@@ -17,6 +17,8 @@ from bayesmclr.matching.network import Linker
 from bayesmclr.matching.options import check_supply, chosen_design, scales
 from bayesmclr.matching.people import (
     NO_COUNTERPART,
+    NO_EXACT_MATCH,
+    NO_MAP,
     NO_VALUE,
     candidates,
     exact_groups,
@@ -106,7 +108,11 @@ def match(
     shape = chosen_design(design, controls_per_case, min_controls, max_controls, closest_controls)
     people = candidates(cohort, seed)
     is_control, is_proband = (people["role"].eq(role).to_numpy() for role in ("control", "proband"))
-    groups = exact_groups(cohort, exact, covar)[people["position"]]
+    # With no map, nothing shows that another study's controls share the affected people's ancestry.
+    blind = distance == "eigenmap" and ancestry is not None and not ancestry.mapped
+    blind = blind and cohort.samples["source"].nunique() > 1
+    exact = [exact] if isinstance(exact, str) else [*(exact or ())]
+    groups = exact_groups(cohort, exact + ["source"] * blind, covar)[people["position"]]
 
     reasons = np.where(groups < 0, NO_VALUE, "").astype(object)
     if not is_control.any():
@@ -144,6 +150,8 @@ def match(
             "solver": linker.solver_used,
             "error_bound": 5 * step * len(pool) if space.diameter else 0.0,
         }
+    if blind:
+        reasons[reasons == NO_EXACT_MATCH] = NO_MAP
     if not len(lengths) and not is_proband.any():
         raise nobody_matched(reasons[~is_control], settings.get("caliper"))
     strata, stratum = numbered_strata(people, links, reasons)

@@ -24,6 +24,7 @@ OFF_MAP = "not on the eigenmap"
 NO_VALUE = "no value to match exactly on"
 NO_COUNTERPART = "nobody to compare with"
 NO_EXACT_MATCH = "no exact match"
+NO_MAP = "no ancestry map to match across cohorts"
 BEYOND_CALIPER = "nobody within the caliper"
 TOO_FEW_CONTROLS = "too few controls left"
 SURPLUS = "surplus control"
@@ -50,9 +51,9 @@ def candidates(cohort: Cohort, seed: int) -> pd.DataFrame:
     return people.iloc[np.random.default_rng(seed).permutation(len(people))]
 
 
-def exact_groups(cohort: Cohort, exact: str | Sequence[str], covar: PathLike | pd.DataFrame | None) -> Ints:
+def exact_groups(cohort: Cohort, exact: Sequence[str], covar: PathLike | pd.DataFrame | None) -> Ints:
     """For everyone in the cohort, a number shared by those who agree on `exact`, or -1 if a value lacks."""
-    names = [exact] if isinstance(exact, str) else list(dict.fromkeys(exact or ()))
+    names = list(dict.fromkeys(exact))
     if not names:
         return np.zeros(len(cohort.samples), np.int64)
     table = cohort.samples.assign(sex=cohort.samples["sex"].replace(0, np.nan))
@@ -115,6 +116,7 @@ def nobody_matched(reasons: Array, caliper: float | None) -> InputError:
     """The error for a study with no stratum, which names the restriction that cost most cases."""
     remedies = {
         NO_COUNTERPART: "No control is on the eigenmap with a value for each exact column: check both.",
+        NO_MAP: "Give --eigenmap or --strata from other data, or --dims 0 if all are of one population.",
         NO_VALUE: "Fill in the exact column, or relax exact.",
         NO_EXACT_MATCH: "Relax exact: no control shares a case's values.",
         BEYOND_CALIPER: f"Widen the caliper from {caliper or 0:.3g}, or find controls of closer ancestry.",

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import bayesmclr as bm
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.matching import match
@@ -235,3 +236,15 @@ def test_a_study_that_cannot_be_matched_says_why(monkeypatch):
         monkeypatch.setattr("bayesmclr.matching.distances.MOST_PEOPLE_FOR_IBS", 2)
         with pytest.raises(InputError, match=message):
             match(*study, **options)
+
+
+def test_controls_are_not_borrowed_where_ancestry_cannot_be_mapped():
+    cohort = bm.simulate(trios=10, cases=5, controls=30, variants=50).cohort
+    cohort.samples["source"] = np.where(cohort.roles["role"] == "control", "public", "ours")
+    strata = bm.match(cohort, bm.eigenmap(cohort))
+    assert strata.table["role"].tolist() == ["proband"] * 10
+    assert strata.set_aside["reason"].unique().tolist() == ["no ancestry map to match across cohorts"]
+    assert len(bm.match(cohort, bm.eigenmap(cohort, dims=0)).table) == 45
+    unrelated = cohort.exclude_samples(cohort.roles["role"].isin(["proband", "parent"]), "no trios")
+    with pytest.raises(bm.InputError, match="--dims 0"):
+        bm.match(unrelated, bm.eigenmap(unrelated))
