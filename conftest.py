@@ -6,6 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+if "PYTEST_XDIST_WORKER" in os.environ:  # Each worker has one core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -16,7 +18,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(__file__).parents[1] / "shared" / "data"
 
 
 def pytest_runtest_setup(item):
