@@ -34,7 +34,6 @@ _HOMES = {
     "read": "io",
     "read_hla": "finemapping",
     "report": "report",
-    "reproduce": "reproductions",
     "run": "pipeline.runner",
     "screen": "assoc",
     "simulate": "simulation",

@@ -76,7 +76,7 @@ class Eigenmap(Result):
         people, _ = people_to_map(cohort)
         given = read_coordinates(source, cohort.samples).reindex(cohort.samples.index).iloc[people]
         coordinates = given.filter(regex=r"^EV\d+$").to_numpy(dtype=float)
-        known = np.isfinite(coordinates).all(axis=1)
+        known = given.notna().any(axis=1).to_numpy() & np.isfinite(coordinates).all(axis=1)
         labels = given["cluster"][known].fillna("0") if "cluster" in given else pd.Series(["1"] * known.sum())
         clusters = labels.astype("int64" if labels.str.fullmatch(r"\d{1,9}").all() else str).to_numpy()
         reasons = np.where(known, "", NO_COORDINATES)

@@ -87,8 +87,11 @@ def read_coordinates(source: TableSource, samples: pd.DataFrame) -> pd.DataFrame
     others = [name for name in table.values if name != cluster]
     axes = [name for name in others if re.fullmatch(r"(ev|pc|c|dim|eigenvector)\d+(avg)?", plain(name))]
     axes.sort(key=lambda name: int(re.sub(r"\D", "", name)))
-    if not others:
-        raise InputError(f"{table.name} has no coordinates. Add columns EV1, EV2 and so on.")
+    if not others:  # The map of a study with no structure has one cluster and no axis.
+        clusters = table.of_people(table.values[[cluster]].set_axis(["cluster"], axis=1), samples)
+        if clusters["cluster"].nunique() > 1:
+            raise InputError(f"{table.name} has no coordinates. Add columns EV1, EV2 and so on.")
+        return clusters
     numbers = [parse_numbers(table.values[name], table.name) for name in axes or others]
     result = pd.DataFrame({f"EV{number + 1}": column for number, column in enumerate(numbers)})
     gaps = result.isna()

@@ -37,7 +37,7 @@ def run(folder, seed):
     simulation = simulated_bed(large, variants=500_000, effects=[0.3] * 20, seed=seed, **DESIGN)
     people = simulation.cohort.samples[["FID", "IID"]]
     for prefix, count in ((medium, 100_000), (small, 10_000)):
-        cohort = simulation.cohort.exclude_variants(np.arange(500_000) % (500_000 // count) > 0, "")
+        cohort = bm.read(large).exclude_variants(np.arange(500_000) % (500_000 // count) > 0, "")
         write_bed(cohort, prefix)
     strata = bm.match(cohort, bm.eigenmap(cohort)).table[["FID", "IID", "stratum"]]
     strata.to_csv(folder / "matched", sep="\t", header=False, index=False)

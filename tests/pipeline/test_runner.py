@@ -218,3 +218,9 @@ def test_every_part_of_an_object_given_from_python_decides_reuse():
     assert describe(weights) == describe(weights.copy()) != describe(weights.mask(weights.index == 250, 2))
     table = pd.DataFrame({"IID": ["a"]})
     assert describe(bm.Strata(table)) == describe(bm.Strata(table)) != describe(bm.Strata(table, table))
+
+
+def test_a_map_with_no_axis_can_be_given_back(geno, tmp_path):
+    first = bm.run(geno, out=tmp_path / "first", until="match", dims=0)
+    again = bm.run(geno, out=tmp_path / "again", until="match", eigenmap=tmp_path / "first" / "eigenmap.tsv")
+    pd.testing.assert_frame_equal(again.strata.table, first.strata.table)

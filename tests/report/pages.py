@@ -25,6 +25,7 @@ def drawn_posterior(scan, sound=True):
     table = hits[["variant_id", "effect_allele"]].assign(
         **summarise("beta", draws), r_hat=1.0 if sound else 1.3, ess_bulk=400.0, sound=sound
     )
+    table["relative_risk"] = np.exp(table["beta_mean"])
     table.loc[~table["sound"], ["beta_lower", "beta_upper"]] = np.nan
     return Posterior(typed(table.reset_index(drop=True)), xarray.DataTree.from_dict(groups))
 
