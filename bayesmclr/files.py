@@ -32,7 +32,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
 
 
 def write_tsv(table: pd.DataFrame, path: PathLike, *, threads: int | None = None) -> None:
-    """Write `table` atomically: tabs, one header line, ``NA`` for missing or empty, ``true`` and ``false``."""
+    """Write `table` atomically: tabs, one header line, ``NA`` for missing or empty."""
     arrow = pa.Table.from_pandas(table, preserve_index=False)
     pieces = [arrow.slice(start, 50_000) for start in range(0, len(table), 50_000)]
     with atomic(path) as scratch, scratch.open("wb") as stream:

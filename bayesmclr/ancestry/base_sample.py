@@ -68,7 +68,6 @@ def _balanced(tags: Tags, eligible: Ints, size: int, seed: int) -> Ints:
 def _broad_ancestries(tags: Tags, people: Ints) -> Ints:
     """Ward clusters on the pilot sample's principal components, extended to `people` by nearest centre."""
     from scipy.cluster.hierarchy import fcluster, ward
-    from scipy.cluster.vq import vq
 
     axes = tags.structure.shape[1]
     if not axes:
@@ -78,4 +77,4 @@ def _broad_ancestries(tags: Tags, people: Ints) -> Ints:
     scores = snps.take_people(people).products(lambda rows: pilot.block(rows) @ tags.structure)
     sample = scores[evenly(np.arange(len(scores)), 2000)]
     centres = pd.DataFrame(sample).groupby(fcluster(ward(sample), axes + 1, "maxclust")).mean()
-    return vq(scores, centres.to_numpy(scores.dtype))[0]
+    return np.argmin([((scores - centre) ** 2).sum(axis=1) for centre in centres.to_numpy()], axis=0)

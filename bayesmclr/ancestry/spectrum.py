@@ -1,6 +1,7 @@
 """Eigenvectors of the similarity graph and of the PCA kernel, and how many of them are more than noise."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -27,10 +28,14 @@ class Spectrum:
         if size <= max(400, 4 * count):
             values, vectors = np.linalg.eigh(matrix)
         else:
-            from scipy.sparse.linalg import eigsh
+            from scipy.linalg import get_blas_funcs
+            from scipy.sparse.linalg import LinearOperator, eigsh
 
             start = np.random.default_rng(0).standard_normal(size).astype(matrix.dtype)
-            values, vectors = eigsh(matrix, count, which="LA", v0=start, tol=1e-4)
+            # The products are limited by memory traffic, which reading one triangle halves.
+            times = partial(get_blas_funcs("symv", [matrix]), 1.0, np.asfortranarray(matrix.T))
+            operator = LinearOperator(matrix.shape, times, dtype=matrix.dtype)
+            values, vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-4)
         order = np.argsort(-values)[:count]
         vectors = vectors[:, order]
         # An eigenvector's sign is arbitrary: put its longer tail on the positive side.
@@ -44,6 +49,12 @@ class Spectrum:
         the eigenvector, times their diagonal element of the noise's resolvent. That element is close to
         the mean of ``1 / (eigenvalue - noise eigenvalue)``.
         """
+        mean, variance = self.noise(count)
+        above = self.values[:count] - np.float32(mean)
+        reach = max(self.values[count] - mean, mean) if len(self.values) > count else np.inf
+        # Far above the noise, two of its moments give that mean to a thousandth, without its whole spectrum.
+        if len(self.matrix) > 1000 and (above > 10 * reach).all():
+            return (1 + np.float32(variance) / above**2) / above
         from scipy.linalg import eigvalsh
 
         # The first few noise eigenvalues are skipped, since a surplus axis lies arbitrarily close to them.

@@ -11,6 +11,7 @@ import pandas as pd
 from bayesmclr.arrays import Array
 from bayesmclr.assoc.loci import clump
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
+from bayesmclr.files import PathLike, write_tsv
 from bayesmclr.results import Result, counted
 
 if TYPE_CHECKING:
@@ -113,6 +114,10 @@ class Scan(Result):
             "hits": f"{self.table['hit'].sum():,} at p < {hit_threshold(len(self.table)):.2g}, in "
             f"{counted(len(self.loci), 'locus', 'loci')} ({significant:,} genome-wide significant)",
         } | {label: _in_words(fact) for label, fact in self.facts.items()}
+
+    def save(self, path: PathLike) -> None:
+        """Write `table` as a tab-separated file, to the seven digits that its statistics have."""
+        write_tsv(self.table.astype(dict.fromkeys(self.table.select_dtypes("float"), "float32")), path)
 
     def preview(self) -> pd.DataFrame:
         """The five best variants."""

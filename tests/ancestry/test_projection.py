@@ -8,6 +8,7 @@ import pytest
 import bayesmclr as bm
 from bayesmclr.ancestry import Eigenmap, basis
 from bayesmclr.ancestry.outliers import NO_COORDINATES
+from bayesmclr.ancestry.spectrum import Spectrum
 from tests.ancestry.studies import cohort_of, populations, separation, tag_rows
 from tests.oracles import ancestry as oracle
 
@@ -141,3 +142,13 @@ def test_plots_show_everyone(study, dims):
     with pytest.raises(bm.InputError, match="colour_by"):
         ancestry.plot(colour_by="population")
     plt.close("all")
+
+
+def test_the_gain_of_a_strong_axis_equals_its_definition():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((3000, 1100)) + 0.3 * np.outer(
+        rng.standard_normal(3000), np.resize([1, -1], 1100)
+    )
+    x -= x.mean(axis=1, keepdims=True)
+    values = np.linalg.eigvalsh(kernel := x.T @ x / 3000)
+    assert Spectrum.of(kernel).gains(1) == pytest.approx(np.mean(1 / (values[-1] - values[:-3])), rel=1e-3)

@@ -18,7 +18,8 @@ from tests.studies import draw_genotypes, matched_study, spoiled
 
 
 def r_table(code, table=None):
-    script = f"suppressMessages(library(survival)); {'' if table is None else 'd <- read.csv(file("stdin"));'} write.csv({{{code}}}, row.names=FALSE)"
+    reading = "" if table is None else "d <- read.csv(file('stdin'));"
+    script = f"suppressMessages(library(survival)); {reading} write.csv({{{code}}}, row.names=FALSE)"
     given = None if table is None else table.to_csv(index=False)
     done = subprocess.run(["Rscript", "-e", script], input=given, capture_output=True, text=True, check=True)
     return pd.read_csv(io.StringIO(done.stdout))
@@ -50,7 +51,8 @@ def test_scores_estimates_and_errors_equal_clogits(shapes, adjusted):
         f"""do.call(rbind, lapply(1:3, function(k) {{
             d$x <- d[[paste0('x', k)]]; model <- y ~ x {covariates} + strata(stratum)
             fit <- clogit(model, d, init=c(0, {null}))
-            data.frame(beta=coef(fit)[1], se=sqrt(vcov(fit)[1, 1]), score=fit$score, ratio=2 * diff(fit$loglik))
+            data.frame(beta=coef(fit)[1], se=sqrt(vcov(fit)[1, 1]),
+                       score=fit$score, ratio=2 * diff(fit$loglik))
         }}))""",
         long,
     )
@@ -82,7 +84,8 @@ def test_affected_siblings_get_clogits_robust_variance(data):
     long = pd.DataFrame(rows, columns=["family", "trio", "x", "y"]).astype({"y": int})
     theirs = r_table(
         """fit <- clogit(y ~ x + strata(trio) + cluster(family), d, method='efron')
-        data.frame(beta=coef(fit), se=sqrt(fit$var[1, 1]), naive=sqrt(fit$naive.var[1, 1]), score=fit$rscore)""",
+        data.frame(beta=coef(fit), se=sqrt(fit$var[1, 1]),
+                   naive=sqrt(fit$naive.var[1, 1]), score=fit$rscore)""",
         long,
     ).iloc[0]
     assert [ours["beta"], ours["standard_error"], ours["z"] ** 2] == pytest.approx(

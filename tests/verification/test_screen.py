@@ -22,9 +22,8 @@ def judge(name, table, real=None, *, two_sided=True, least_power=0.15, beta=None
     null, found = table[~real].dropna(subset="z"), table[real]
     sizes = {level: (null["neg_log_10_p_value"] > -np.log10(level)).mean() for level in (0.05, 0.001)}
     inflation, power = (null["z"] ** 2).mean(), (found["neg_log_10_p_value"] > GENOME_WIDE).mean()
-    print(
-        f"\n| {name} | {inflation:.3f} | {sizes[0.05]:.4f} | {sizes[0.001]:.4f} | {power:.2f} | {found['beta'].mean():.3f} |"
-    )
+    figures = f"{inflation:.3f} | {sizes[0.05]:.4f} | {sizes[0.001]:.4f} | {power:.2f}"
+    print(f"\n| {name} | {figures} | {found['beta'].mean():.3f} |")
     for level, size in sizes.items():
         assert size < level + 4 * np.sqrt(level / len(null))
     assert null["hit"].sum() <= 3
@@ -56,7 +55,7 @@ def test_structure_through_the_whole_chain(structure):
 
 
 def affected_from(rng, draw, risk, count):
-    """Draw families until `count` have an affected child, at each variant. `draw` gives 4 alleles a family."""
+    """Draw families' four alleles until `count` have an affected child, at each variant."""
     alleles = draw(count)
     waiting = np.ones(alleles.shape[1:], bool)
     while (rows := np.flatnonzero(waiting.any(axis=1))).size:
@@ -221,9 +220,7 @@ def power_of(study, **options):
 def test_a_control_only_artefact(artefact):
     study = simulated(12, [(1, 0, 5)] * 1000, 4000, artefact=artefact)
     checked, trusting = power_of(study), power_of(study, batch_check=False)
-    print(
-        f"\nArtefact {artefact}: genome-wide hits at {checked:.2%} of variants, {trusting:.1%} without the check"
-    )
+    print(f"\nArtefact {artefact}: hits at {checked:.2%} of variants, {trusting:.1%} without the check")
     assert checked < 0.005 < 0.3 < trusting
 
 
