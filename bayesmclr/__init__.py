@@ -20,6 +20,7 @@ _HOMES = {
     "Cohort": "cohort",
     "InputError": "errors",
     "Strata": "strata",
+    "choose_controls": "matching",
     "compare": "assoc",
     "eigenmap": "ancestry",
     "export": "report",

@@ -67,6 +67,7 @@ OPTIONS = (
     Option("min_overlap", "read", "SHARE", "of variants, between two cohorts (default 0.05)", float),
 
     Option("qc", "qc", "off", "keep every person and variant that can be analysed"),
+    Option("pool_size", "qc", "N|none", "controls to keep from a huge pool (default auto)", number_or_word),
     Option("min_person_call_rate", "qc", "RATE", "or none; default auto: 0.95 on an array", number_or_word),
     Option("min_variant_call_rate", "qc", "RATE", "in each source; default auto", number_or_word),
     Option("min_maf", "qc", "X", "least minor allele frequency", number_or_word),

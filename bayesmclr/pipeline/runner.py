@@ -112,17 +112,21 @@ class _Runner(StageRunner):
         options = self.options_of("qc")
         filtered = options.pop("qc", True) and not self.inputs.hla
         if "strata" in self.options or self.method.keeps_relatives or self.goal == "kinship":
-            options.setdefault("relatives", "keep")
+            options = {"relatives": "keep", "pool_size": None} | options
 
-        def compute(**options: Any) -> Cohort:
+        def compute(pool_size: Any = None, **options: Any) -> Cohort:
             cohort = self.inputs.read(self.folder.path, self.options.get("threads"))
             self._require_comparison(cohort)
+            if pool_size is not None:
+                from bayesmclr.matching import choose_controls
+
+                cohort = choose_controls(cohort, pool_size=pool_size, threads=options.get("threads"))
             return STAGES["qc"].verb(cohort, **options) if filtered else cohort
 
         facts = {"read": asdict(self.inputs), "inputs": self.inputs.fingerprints(), "filtered": filtered}
         if not filtered:
             return self.stage("qc", compute, {}, {}, facts)
-        return self.stage("qc", wraps(STAGES["qc"].verb)(compute), {}, options, facts)
+        return self.stage("qc", wraps(STAGES["qc"].verb)(compute), {}, {"pool_size": "auto"} | options, facts)
 
     def _require_comparison(self, cohort: Cohort) -> None:
         """Fail at once, rather than after the stages that need no phenotype."""
