@@ -51,8 +51,26 @@ def spread[Block, Outcome](
 ) -> Iterator[Outcome]:
     """`map_blocks`, on the cluster if there is one. `work` returns its outcome and changes nothing else."""
     if (client := _client.get()) is None:
-        yield from map_blocks(work, blocks, threads=threads, label=label)
+        return map_blocks(work, blocks, threads=threads, label=label)
+    return _on_workers(client, work, blocks, label)
+
+
+def spread_jobs[Job, Outcome](
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], *, label: str
+) -> Iterator[Outcome]:
+    """`spread` for jobs that use threads themselves: without a cluster, they run one after another."""
+    if (client := _client.get()) is not None:
+        yield from _on_workers(client, work, jobs, label)
         return
+    with progress(label, len(jobs), "job") as bar:
+        for job in jobs:
+            yield work(job)
+            bar.update()
+
+
+def _on_workers[Block, Outcome](
+    client: "Client", work: Callable[[Block], Outcome], blocks: Sequence[Block], label: str | None
+) -> Iterator[Outcome]:
     import cloudpickle
     from distributed import KilledWorker
 

@@ -58,6 +58,41 @@ def test_other_methods_take_a_client(client, method):
     pd.testing.assert_frame_equal(there, here, check_exact=True)
 
 
+@pytest.fixture(scope="module")
+def signals():
+    """Trios with two loci, and their screen."""
+    cohort = bm.simulate(trios=300, cases=0, controls=0, variants=2200, effects=[1.0, 1.0]).cohort
+    return cohort, bm.screen(cohort)
+
+
+def test_posteriors_are_the_same_on_a_cluster(client, signals):
+    cohort, scan = signals
+    options = {"scan": scan, "variants": cohort.variants["variant_id"][:70].tolist(), "draws": 500}
+    with distributed.get_task_stream(client) as tasks:
+        there = bm.posterior(cohort, scheduler=client, **options)
+    assert sum(task["key"].startswith("_call") for task in tasks.data) == 3
+    pd.testing.assert_frame_equal(there.table, bm.posterior(cohort, **options).table, check_exact=True)
+
+
+def test_loci_are_the_same_on_a_cluster(client, signals):
+    cohort, scan = signals
+    with distributed.get_task_stream(client) as tasks:
+        there = bm.finemap(cohort, scan=scan, scheduler=client)
+    here = bm.finemap(cohort, scan=scan)
+    assert sum(task["key"].startswith("_call") for task in tasks.data) == 2
+    assert here.sets[["locus", "credible_set"]].to_numpy().tolist() == [[1, 1], [2, 2]]
+    for name in ("table", "sets", "effects"):
+        pd.testing.assert_frame_equal(getattr(there, name), getattr(here, name))
+
+
+def test_a_whole_study_is_the_same_on_a_cluster(client, tmp_path):
+    write_bed(bm.simulate(trios=40, cases=30, controls=150, variants=5000).cohort, tmp_path / "geno")
+    for name, options in {"one": {"threads": 1}, "two": {"threads": 2}, "far": {"scheduler": client}}.items():
+        bm.run(tmp_path / "geno", out=tmp_path / name, until="screen", **options)
+    for file in ("variants.tsv", "samples.tsv", "screen.tsv"):
+        assert len({(tmp_path / name / file).read_bytes() for name in ("one", "two", "far")}) == 1
+
+
 def test_losing_a_worker_changes_nothing(client, study, tmp_path):
     class DiesOnce(distributed.WorkerPlugin):
         def transition(self, key, start, finish, **_):

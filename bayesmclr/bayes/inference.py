@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from inspect import signature
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import POLYGENIC, UNMATCHED, builder
 from bayesmclr.bayes.result import Posterior, summarise, typed
 from bayesmclr.bayes.settings import Settings
+from bayesmclr.cluster import Scheduler, on_cluster
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.files import PathLike
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from bayesmclr.kinship import Kinship
 
 MOST_VARIANTS = 2000
+_PYTENSOR = Lock()  # Its compiler is not safe in threads, and a cluster's worker runs several loci at once.
 
 
 def posterior(
@@ -54,6 +57,7 @@ def posterior(
     chains: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: Scheduler = None,
 ) -> Posterior:
     """The posteriors of variants' log relative risks, on the matched conditional likelihood.
 
@@ -90,6 +94,8 @@ def posterior(
         models fit each locus's lead by default, and ``variants=[]`` gives heritability alone.
     draws, tune, chains
         Changes to the model's ``[sampler]`` table.
+    scheduler
+        A Dask scheduler's address, or a ``distributed.Client``, to spread the variants' likelihoods over.
 
     Examples
     --------
@@ -99,7 +105,9 @@ def posterior(
     >>> fit.table[["variant_id", "sound"]].to_numpy().tolist()
     [['snp51', True]]
     """
-    return fit(_problem(**locals()))
+    given = dict(locals())
+    with on_cluster(given.pop("scheduler")), _PYTENSOR:
+        return fit(_problem(**given))
 
 
 def build_model(
@@ -109,7 +117,8 @@ def build_model(
     problem = pose(cohort, strata, scan, **options)
     if not len(problem.variants) and problem.settings.model not in POLYGENIC:
         raise InputError("The screen has no hit to build a model for. Name the variants.")
-    return builder(problem.settings.model).build(problem)
+    with on_cluster(options.get("scheduler")):
+        return builder(problem.settings.model).build(problem)
 
 
 def add_likelihood(
@@ -135,6 +144,7 @@ def pose(*arguments: Any, **options: Any) -> Problem:
     """What `posterior` would hand to a builder, given the same arguments."""
     given = signature(posterior).bind(*arguments, **options)
     given.apply_defaults()
+    del given.arguments["scheduler"]
     return _problem(**given.arguments)
 
 

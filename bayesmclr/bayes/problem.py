@@ -12,10 +12,11 @@ from bayesmclr.assoc.adjustment import Adjustment
 from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.bayes.settings import Settings
+from bayesmclr.cluster import spread
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.parallel import split
 from bayesmclr.strata import Strata
 from bayesmclr.strata.design import Design, by_inheritance
 from bayesmclr.strata.likelihood import evaluate
@@ -115,7 +116,7 @@ class Problem:
             for design, adjustment, variants in self.designs(guarded=guarded)
             for block in split(variants, LANES)
         ]
-        found = map_blocks(lambda job: work(*job), jobs, threads=self.threads, label="Likelihoods")
+        found = spread(lambda k: work(*jobs[k]), range(len(jobs)), threads=self.threads, label="Likelihoods")
         done = pd.Index(np.concatenate([block for *_, block in jobs]))
         return np.concatenate(list(found))[done.get_indexer(self.variants)]
 

@@ -53,10 +53,8 @@ class Job:
     threads: int | None
 
 
-def map_locus(
-    cohort: Cohort, region: Region, job: Job, first_set: int = 1
-) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """The tables of `FineMap` for `cohort`'s variants, and notes. Sets count from `first_set`."""
+def map_locus(cohort: Cohort, region: Region, job: Job) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The tables of `FineMap` for `cohort`'s variants, and notes. Sets count from 1."""
     markers = Markers.of(
         Comparison.of(cohort, job.strata, job.covariates), batch_check=job.batch_check, seed=job.seed
     )
@@ -81,7 +79,7 @@ def map_locus(
     sets.sort(key=lambda credible: -abs(evidence[searched[credible.members[0]]]))
     z = np.r_[evidence, np.nan][marker] * markers.sign
     label = np.zeros(len(searched) + 1, int)
-    for number, credible in enumerate(sets, first_set):
+    for number, credible in enumerate(sets, 1):
         label[credible.members] = number
     lead = int(np.nanargmax(np.abs(z)))
     flags = {
@@ -99,7 +97,7 @@ def map_locus(
         r2_lead=np.r_[np.minimum((unit[:, marker[lead]] @ unit) ** 2, 1), np.nan][marker],
         flag=np.select([*flags.values()], [*flags], ""),
     )
-    described = _describe_sets(table, sets, first_set)
+    described = _describe_sets(table, sets)
     effects, notes = _joint_effects(cohort, described, float(found.weights @ found.scales), job)
     # The heat map takes the sets' likeliest members, then the variants most in LD with a lead.
     leads = [marker[lead], *(searched[credible.members[0]] for credible in sets)]
@@ -117,9 +115,9 @@ def map_locus(
     return tables, [*_notes(markers, found, described, job), *notes]
 
 
-def _describe_sets(table: pd.DataFrame, sets: list[CredibleSet], first_set: int) -> pd.DataFrame:
+def _describe_sets(table: pd.DataFrame, sets: list[CredibleSet]) -> pd.DataFrame:
     rows = []
-    for number, credible in enumerate(sets, first_set):
+    for number, credible in enumerate(sets, 1):
         members = table[table["credible_set"].eq(number).fillna(False)]
         members = members.sort_values("pip", ascending=False, kind="stable")
         names, facts = members["variant_id"], (credible.coverage, credible.purity, credible.mean_r)
@@ -185,9 +183,9 @@ def _notes(markers: Markers, found: Configurations, sets: pd.DataFrame, job: Job
         notes.append(
             f"There is no credible set: the probability of any signal is {1 - sizes[0]:.2f}{spread}."
         )
-    if len(impure := sets.loc[sets["purity"] < IMPURE_BELOW, "credible_set"]):
+    if len(impure := sets.loc[sets["purity"] < IMPURE_BELOW, "lead"]):
         notes.append(
-            f"Purity is below {IMPURE_BELOW} in set {', '.join(map(str, impure))}: weakly linked variants "
+            f"Purity is below {IMPURE_BELOW} in the set of {', '.join(impure)}: weakly linked variants "
             "explain the signal about equally well."
         )
     if failed := int(markers.failed.sum()):

@@ -1,7 +1,7 @@
 """The verb `finemap`: its options, its regions, and the assembly of its result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from bayesmclr.arrays import Ints
 from bayesmclr.assoc.covariates import covariate_matrix, with_known_covariates
 from bayesmclr.assoc.scan import Scan
+from bayesmclr.cluster import Scheduler, on_cluster, spread_jobs
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.files import PathLike
@@ -24,13 +25,15 @@ from bayesmclr.finemapping.result import FineMap
 from bayesmclr.finemapping.weights import WeightSource, read_weights, require_overlap
 from bayesmclr.io.tables import TableSource
 from bayesmclr.io.variants import NOT_HUMAN
-from bayesmclr.parallel import progress, thread_count
+from bayesmclr.parallel import thread_count
 from bayesmclr.results import counted
 from bayesmclr.strata import Strata
 
 MOST_SIGNALS = 30
 AROUND_A_LEAD = 5000
 """The most variants that a locus of a screen takes."""
+
+type Tables = dict[str, pd.DataFrame]
 
 
 def finemap(
@@ -56,6 +59,7 @@ def finemap(
     build: str | None = None,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: Scheduler = None,
 ) -> FineMap:
     """Find which variants of a region may be causal, on the matched conditional likelihood.
 
@@ -92,6 +96,8 @@ def finemap(
         The genes whose haplotypes are tested. By default DRB1 and DQB1.
     build
         The genotypes' build, which places the HLA genes. By default their HLA markers tell.
+    scheduler
+        A Dask scheduler's address, or a ``distributed.Client``, to spread the loci over.
 
     Examples
     --------
@@ -137,31 +143,39 @@ def finemap(
     home = next((k for k, (at, rows) in enumerate(loci) if at.touches_mhc or has_hla[rows].any()), None)
     if home is None and (hla is not None or alignment is not None):
         raise InputError("HLA types or alignments were given, but no region touches the MHC (6:28.4M-33.6M).")
-    parts: list[dict[str, pd.DataFrame]] = []
-    hla_tables: dict[str, pd.DataFrame] = {}
-    with progress("Fine-mapping", len(loci), "locus") as bar:
-        for number, (place, variants) in enumerate(loci):
-            local, remarks = subset(cohort, variants), list[str]()
-            if number == home:
-                local, remarks = with_hla(local, hla, alignment, hla_fields, build)
-            if weights is not None and number == (home or 0):
-                require_overlap(
-                    weights, pd.concat([local.variants["variant_id"], cohort.variants["variant_id"]])
-                )
-            tables, more = map_locus(local, place, job, 1 + sum(len(part["sets"]) for part in parts))
-            parts.append({name: table.assign(locus=number + 1) for name, table in tables.items()})
-            notes += [f"Locus {number + 1}: " * (len(loci) > 1) + note for note in remarks + more]
-            if number == home and hla_analyses:
-                hla_tables, more = analyse(local, job, hla_fields, haplotype_genes)
-                notes += more
-            bar.update()
-    if not parts:
-        return replace(
-            _nothing(), notes=("The screen has no hit, so nothing was fine-mapped. Name a region.",)
-        )
-    joined = {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
+    if not loci:
+        return _nothing()
+
+    def one_locus(number: int) -> tuple[Tables, Tables, list[str]]:
+        place, variants = loci[number]
+        local, remarks = subset(cohort, variants), list[str]()
+        if number == home:
+            local, remarks = with_hla(local, hla, alignment, hla_fields, build)
+        if weights is not None and number == (home or 0):
+            require_overlap(weights, pd.concat([local.variants["variant_id"], cohort.variants["variant_id"]]))
+        tables, more = map_locus(local, place, job)
+        remarks = [f"Locus {number + 1}: " * (len(loci) > 1) + note for note in remarks + more]
+        if number != home or not hla_analyses:
+            return tables, {}, remarks
+        hla_tables, more = analyse(local, job, hla_fields, haplotype_genes)
+        return tables, hla_tables, remarks + more
+
+    with on_cluster(scheduler):
+        parts, hla_tables, remarks = zip(*spread_jobs(one_locus, range(len(loci)), label="Loci"), strict=True)
     genes = genes_in(build or "GRCh37") if build or hla is not None else None
-    return FineMap(**joined, genes=genes, **hla_tables, notes=tuple(notes))
+    return FineMap(**_joined(parts), genes=genes, **hla_tables[home or 0], notes=(*notes, *chain(*remarks)))
+
+
+def _joined(parts: Sequence[Tables]) -> Tables:
+    """The loci's tables end to end, with loci and sets numbered throughout."""
+    earlier_sets = np.cumsum([0, *(len(part["sets"]) for part in parts)])
+    joined = {}
+    for name in parts[0]:
+        table = pd.concat([part[name].assign(locus=k) for k, part in enumerate(parts, 1)], ignore_index=True)
+        if "credible_set" in table:
+            table["credible_set"] += earlier_sets[table["locus"] - 1]
+        joined[name] = table
+    return joined
 
 
 def _check(
@@ -253,4 +267,5 @@ def _nothing() -> FineMap:
         empty({"signals": "int64", "probability": "float64"}),
         empty({"region": "str"}),
         empty({"first": "str", "second": "str", "r": "float64"}),
+        notes=("The screen has no hit, so nothing was fine-mapped. Name a region.",),
     )

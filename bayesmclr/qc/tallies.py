@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Floats, Ints
+from bayesmclr.cluster import spread
 from bayesmclr.cohort import FEMALE, MALE, Cohort
 from bayesmclr.genotypes import Genotypes
 from bayesmclr.kinship.bits import CHUNK, GenotypeCounter, bit_planes, count_by_person
 from bayesmclr.kinship.king import ratio
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.parallel import split
 from bayesmclr.qc.mendel import Trios
 
 _DOSAGE_CELLS = 2**22
@@ -88,7 +89,7 @@ def tally_variants(
         mendel = trios.by_variant(packed) if trios else np.zeros((len(block), 2), np.int32)
         return counts, called - unusable, ((doses - unusable) * (sets / 2)).astype(np.float32), mendel
 
-    blocks = map_blocks(count, split(variants, CHUNK), threads=threads, label="Checking variants")
+    blocks = spread(count, split(variants, CHUNK), threads=threads, label="Checking variants")
     return Tally(groups, *(np.concatenate(pieces) for pieces in zip(*blocks, strict=True)))
 
 
@@ -116,5 +117,5 @@ def person_call_rates(genotypes: Genotypes, variants: Ints, threads: int | None)
         count, blocks = count_dosages, genotypes.blocks(variants, cells=_DOSAGE_CELLS)
     else:
         count, blocks = count_calls, split(variants, CHUNK)
-    counts = map_blocks(count, blocks, threads=threads, label="Checking people")
+    counts = spread(count, blocks, threads=threads, label="Checking people")
     return sum(counts, np.zeros(genotypes.shape[1])) / len(variants)
