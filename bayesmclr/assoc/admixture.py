@@ -11,7 +11,8 @@ from bayesmclr.assoc.genomic_control import absorb_remainder
 from bayesmclr.assoc.linear_axes import ancestry_snps, linear_axes
 from bayesmclr.assoc.regression import regression
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.assoc.unrelated import Sample, map_for, require_mapped, run_tests, scan_of
+from bayesmclr.assoc.unrelated import Sample, map_for, require_mapped
+from bayesmclr.assoc.variant_loop import run_tests, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.files import PathLike
 

@@ -9,7 +9,8 @@ from numba import njit
 from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p, two_sided_log_p
 from bayesmclr.assoc.score import NO_INFORMATION
-from bayesmclr.assoc.unrelated import Columns, Sample, joined
+from bayesmclr.assoc.unrelated import Sample
+from bayesmclr.assoc.variant_loop import Columns, joined
 from bayesmclr.parallel import split
 from bayesmclr.strata.likelihood import ABSENT_BELOW
 from bayesmclr.strata.terms import Terms

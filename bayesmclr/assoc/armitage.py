@@ -6,7 +6,8 @@ import pandas as pd
 
 from bayesmclr.assoc.allele_tables import StratifiedTest
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.assoc.unrelated import Columns, Sample, run_tests, scan_of
+from bayesmclr.assoc.unrelated import Sample
+from bayesmclr.assoc.variant_loop import Columns, run_tests, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.files import PathLike
 

@@ -10,7 +10,7 @@ from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.saddlepoint import normal_log_p
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.score import Scores, ScoreTest
-from bayesmclr.assoc.unrelated import COLUMNS, Columns, fill, joined, scan_of
+from bayesmclr.assoc.variant_loop import COLUMNS, Columns, fill, joined, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.parallel import split
@@ -31,7 +31,8 @@ def combined(cohort: Cohort, *, batch_check: bool, p_values: str, threads: int |
     score's variance is taken from the genotypes, so that it does not rest on Hardy-Weinberg proportions.
 
     Two tests ask whether the samples may be pooled: untransmitted alleles against controls, and probands
-    against cases. With `batch_check`, p is no smaller than the trios' alone wherever either fails.
+    against cases. With `batch_check`, p is no smaller than the trios' alone wherever either fails, and
+    everywhere if they fail across the genome.
 
     Examples
     --------
@@ -50,11 +51,11 @@ def combined(cohort: Cohort, *, batch_check: bool, p_values: str, threads: int |
         )
     everyone = Strata(cohort.samples.loc[chosen, ["FID", "IID"]].assign(stratum="all", role=role))
     count = len(cohort.variants)
-    columns = {name: np.full(count, np.nan) for name in (*COLUMNS, "family_z", *CHECKS)}
+    columns = {name: np.full(count, np.nan) for name in (*COLUMNS, "family_z", "family_strength", *CHECKS)}
     columns["separated"] = np.zeros(count, bool)
     for inheritance, variants in by_inheritance(cohort, np.arange(count)):
         design = Design.of(cohort, everyone, inheritance)
-        test = _Pooling.of(design, p_values == "saddlepoint", batch_check)
+        test = _Pooling.of(design, p_values == "saddlepoint")
         fill(columns, test, split(variants, 16 * LANES), threads)
 
     checks = np.array([columns[name] for name in CHECKS])
@@ -66,12 +67,21 @@ def combined(cohort: Cohort, *, batch_check: bool, p_values: str, threads: int |
     notes = []
     if siblings := int((roles["role"] == "proband").sum()) - probands:
         notes.append(f"This method takes one trio a family, so {counted(siblings, 'proband')} sat out.")
-    inflation = float(statistic.sum() / max(tests.sum(), 1))
+    # A few gross artefacts, which are dealt with one by one, must not sway the verdict on all the rest.
+    inflation = float(np.nansum(np.minimum(checks**2, BATCH_LIMIT**2)) / max(tests.sum(), 1))
     poolable = inflation < 1 + max(0.05, 3 * np.sqrt(2 / max(tests.sum(), 1)))
+    # With no informative parent, nothing supports a variant that failed.
+    pooled, family = columns["neg_log_10_p_value"], np.nan_to_num(columns.pop("family_strength"))
+    np.minimum(pooled, family, out=pooled, where=batch_check & (columns["unpoolable"] | (not poolable)))
     if not poolable:
+        outcome = (
+            "every p-value is held to the trios' alone; z and beta are still pooled"
+            if batch_check
+            else "pooling them gives false positives"
+        )
         notes.append(
             f"The trios and the unrelated people differ in allele frequencies (lambda {inflation:.2f}), so "
-            "pooling them gives false positives. Method mclr matches them by ancestry instead."
+            f"{outcome}. Method mclr matches them by ancestry instead."
         )
     facts: dict[str, float | str] = {
         "lambda of the pooling tests": inflation,
@@ -89,10 +99,9 @@ class _Pooling:
     family: ScoreTest
     checks: tuple[Terms, Terms]
     guarded: bool
-    batch_check: bool
 
     @classmethod
-    def of(cls, design: Design, guarded: bool, batch_check: bool) -> "_Pooling":
+    def of(cls, design: Design, guarded: bool) -> "_Pooling":
         kind = design.kind
         # On X, a daughter's complement repeats her father's allele, so it is no independent control.
         independent = (design.ploidy == 1) | (design.inheritance != "X")
@@ -104,21 +113,19 @@ class _Pooling:
 
         pooled = ScoreTest(design, contrast(affected, untransmitted | (kind == CONTROL)), None)
         checks = contrast(untransmitted, kind == CONTROL), contrast(kind == PROBAND, kind == CASE)
-        return cls(pooled, replace(pooled, terms=design.family_terms), checks, guarded, batch_check)
+        return cls(pooled, replace(pooled, terms=design.family_terms), checks, guarded)
 
     def __call__(self, variants: Ints) -> Columns:
         columns = joined(map(self._tabulate, split(variants, LANES)))
         pooled, family = (Scores.of([columns.pop(name).T]) for name in ("pooled", "family"))
-        failed = self.batch_check & np.any([np.abs(columns[name]) > BATCH_LIMIT for name in CHECKS], axis=0)
         log_p, family_log_p = normal_log_p(pooled.z), normal_log_p(family.z)
         if self.guarded:
             log_p = self.pooled.log_p(variants, pooled, beyond_normal(pooled.z, pooled.variance))
-            family_log_p = self.family.log_p(variants, family, failed)
-        # With no informative parent, nothing supports a variant that failed.
-        log_p = np.where(failed, np.maximum(log_p, np.nan_to_num(family_log_p)), log_p)
+            family_log_p = self.family.log_p(variants, family, beyond_normal(family.z, family.variance))
         return columns | {
             "z": pooled.z,
             "family_z": family.z,
+            "family_strength": np.abs(family_log_p) / np.log(10),
             "neg_log_10_p_value": np.abs(log_p) / np.log(10),
         }
 

@@ -32,7 +32,8 @@ def fates(
         people.loc[unused, "role"] = "excluded"
         unexplained = (people.loc[unused, "reason"] == "") | people.loc[unused, "trait"].notna()
         people.loc[unused[unexplained], "reason"] = "not used by this method"
-    known = [samples["status"] == 1, samples["status"] == 0, samples["trait"].notna()]
+    measured = samples["trait"].notna() & (cohort.samples["status"].count() == 0)
+    known = [samples["status"] == 1, samples["status"] == 0, measured]
     roles = np.select(known, ["case", "control", "measured"], "excluded")
     people.loc[samples.index, "role"] = roles
     people.loc[samples.index, "reason"] = np.where(roles == "excluded", "no phenotype", "")

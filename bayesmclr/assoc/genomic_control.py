@@ -14,7 +14,8 @@ from bayesmclr.assoc.armitage import trend
 from bayesmclr.assoc.linear_regression import student_log_p
 from bayesmclr.assoc.saddlepoint import normal_log_p
 from bayesmclr.assoc.scan import CHI_SQUARE_MEDIAN, Scan
-from bayesmclr.assoc.unrelated import Columns, Sample, scan_of
+from bayesmclr.assoc.unrelated import Sample
+from bayesmclr.assoc.variant_loop import Columns, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike

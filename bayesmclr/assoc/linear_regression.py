@@ -11,7 +11,8 @@ from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc.covariate_fit import NullModel
 from bayesmclr.assoc.logistic_regression import LEAST_INFORMATION
 from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p
-from bayesmclr.assoc.unrelated import Columns, Sample, joined
+from bayesmclr.assoc.unrelated import Sample
+from bayesmclr.assoc.variant_loop import Columns, joined
 from bayesmclr.parallel import split
 
 

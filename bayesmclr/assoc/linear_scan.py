@@ -18,6 +18,7 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.files import PathLike
 from bayesmclr.kinship import Kinship, kinship
+from bayesmclr.kinship.eigenbasis import MOST_PEOPLE
 from bayesmclr.kinship.estimation import ESTIMATORS, Estimator, check_rank
 from bayesmclr.kinship.moments import centred_counts
 from bayesmclr.kinship.subjects import Subjects
@@ -35,10 +36,14 @@ def related_subjects(
     grm: Kinship | PathLike | None = None,
     kinship_estimator: Estimator = "correlation",
     kinship_rank: int | None = None,
+    inverted: bool = False,
     seed: int = 0,
     threads: int | None = None,
 ) -> Subjects:
-    """The people to analyse. Their `kinship` is None if it is to be a covariance of the genotypes."""
+    """The people to analyse. Their `kinship` is None if it is to be a covariance of the genotypes.
+
+    A kinship that is to be `inverted` has no truncated form.
+    """
     require_choice("kinship_estimator", kinship_estimator, ESTIMATORS)
     if grm is not None and (kinship_estimator != "correlation" or kinship_rank is not None):
         raise InputError("grm is used as given, so kinship_estimator and kinship_rank cannot go with it.")
@@ -49,6 +54,12 @@ def related_subjects(
     subjects = Subjects.of(cohort, covariates, grm)
     if grm is not None:
         return subjects
+    if inverted and len(subjects.rows) > MOST_PEOPLE:
+        raise InputError(
+            f"This method inverts the kinship, so it is limited to {MOST_PEOPLE:,} people, and there are "
+            f"{len(subjects.rows):,}. Use method lmm with kinship_rank=100 (--kinship-rank 100), "
+            "which truncates it."
+        )
     check_rank(kinship_rank, len(subjects.rows))
     if kinship_estimator != "pedigree" and (few := int(cohort.autosomal.sum())) < FEWEST_VARIANTS:
         note = (

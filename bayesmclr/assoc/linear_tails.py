@@ -11,6 +11,7 @@ from numba import njit
 from scipy.special import expit, log_ndtr
 
 from bayesmclr.arrays import Floats
+from bayesmclr.assoc.covariate_fit import Fit
 from bayesmclr.kinship.subjects import Subjects, orthonormal_design
 
 MOST_AXES = 20
@@ -101,8 +102,8 @@ class BinaryTails:
         telling = np.abs(residuals @ axes) > 3 * residuals.std()
         design = orthonormal_design(np.hstack([covariates[:, 1:], axes[:, telling]]))
         # A weak ridge, on all but the intercept, keeps separation from doing harm.
-        effects, _ = ridge_logistic(design, status, (np.arange(design.shape[1]) > 0) / len(status))
-        risks = np.clip(expit(design @ effects), 1e-6, 1 - 1e-6)
+        fit = Fit.of(design, status, True, (np.arange(design.shape[1]) > 0) / len(status))
+        risks = np.clip(expit(fit.predictor), 1e-6, 1 - 1e-6)
         return cls(orthonormal_design(np.hstack([covariates[:, 1:], axes])).astype(np.float32), risks)
 
     def inflation(self, counts: Floats) -> Floats | float:
@@ -145,12 +146,5 @@ class TraitTails:
 
 def ridge_logistic(design: Floats, status: Floats, ridge: Floats) -> tuple[Floats, Floats]:
     """The mode and the curvature of a logistic regression whose effects have prior precisions `ridge`."""
-    effects = np.zeros(design.shape[1])
-    for _ in range(100):
-        risks = expit(design @ effects)
-        curvature = design.T @ (design * (risks * (1 - risks))[:, None]) + np.diag(ridge)
-        step = np.linalg.solve(curvature, (status - risks) @ design - ridge * effects)
-        if (largest := np.abs(design @ step).max()) < 1e-6:
-            break
-        effects += step / max(largest / 2, 1)
-    return effects, curvature
+    fit = Fit.of(design, status, True, ridge)
+    return fit.coefficients, fit.information + np.diag(ridge)

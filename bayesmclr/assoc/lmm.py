@@ -101,9 +101,7 @@ def mixed_screen(
         people = _blups(cohort, subjects, plan, whole, basis.spread)
 
     kept_in = (
-        int((others & cohort.autosomal).sum())
-        if plan.bases is not _Plan.bases and leave_chromosome_out
-        else 0
+        int((others & cohort.autosomal).sum()) if subjects.kinship is None and leave_chromosome_out else 0
     )
     facts: dict[str, float | str] = {
         "kinship": plan.kinship.summary()["kinship"] + (", without the tested chromosome" if folds else "")

@@ -16,7 +16,8 @@ from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.assoc.allele_tables import Tables, beyond_normal
 from bayesmclr.assoc.covariate_fit import NullModel
 from bayesmclr.assoc.saddlepoint import normal_log_p, two_sided_log_p
-from bayesmclr.assoc.unrelated import Columns, Sample, joined
+from bayesmclr.assoc.unrelated import Sample
+from bayesmclr.assoc.variant_loop import Columns, joined
 from bayesmclr.parallel import split
 from bayesmclr.strata.terms import Terms
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesmclr.assoc.allele_tables import StratifiedTest
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.assoc.unrelated import Sample, map_for, require_mapped, run_tests, scan_of
+from bayesmclr.assoc.unrelated import Sample, map_for, require_mapped
+from bayesmclr.assoc.variant_loop import run_tests, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.strata import Strata

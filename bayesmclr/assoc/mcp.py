@@ -28,7 +28,9 @@ def mcp(
     With P the inverse of K less its part along the covariates, ``r = y' P x / sqrt(y' P y * x' P x)``, and
     ``(n - 2) r^2 / (1 - r^2)`` is referred to F(1, n - 2), less one for each covariate. See `screen`.
     """
-    subjects = related_subjects(cohort, kinship_estimator=kinship_estimator, threads=threads, **options)
+    subjects = related_subjects(
+        cohort, kinship_estimator=kinship_estimator, inverted=True, threads=threads, **options
+    )
     notes = []
     if subjects.kinship is None:
         basis, variants = _from_tested_variants(subjects, kinship_estimator == "correlation", threads)

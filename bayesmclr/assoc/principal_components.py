@@ -17,7 +17,8 @@ from bayesmclr.assoc.mclr import ONE_STEP_UP_TO
 from bayesmclr.assoc.regression import regression
 from bayesmclr.assoc.saddlepoint import normal_log_p
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.assoc.unrelated import Columns, Sample, Test, map_for, require_mapped, run_tests, scan_of
+from bayesmclr.assoc.unrelated import Sample, map_for, require_mapped
+from bayesmclr.assoc.variant_loop import Columns, Test, run_tests, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.files import PathLike
 

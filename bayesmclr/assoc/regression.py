@@ -5,7 +5,8 @@ from collections.abc import Callable
 from bayesmclr.assoc.covariate_fit import NullModel
 from bayesmclr.assoc.linear_regression import LinearTest
 from bayesmclr.assoc.logistic_regression import LogisticTest
-from bayesmclr.assoc.unrelated import Sample, Test
+from bayesmclr.assoc.unrelated import Sample
+from bayesmclr.assoc.variant_loop import Test
 
 
 def regression(p_values: str) -> Callable[[Sample], Test | None]:

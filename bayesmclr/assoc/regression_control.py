@@ -12,7 +12,8 @@ from bayesmclr.assoc.genomic_control import absorb_remainder
 from bayesmclr.assoc.null_snps import NullSnps
 from bayesmclr.assoc.regression import regression
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.assoc.unrelated import Sample, map_for, run_tests, scan_of
+from bayesmclr.assoc.unrelated import Sample, map_for
+from bayesmclr.assoc.variant_loop import run_tests, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.files import PathLike
 

@@ -1,6 +1,6 @@
-"""The unrelated people whom the population-based methods compare, and the loop over their variants."""
+"""The unrelated people whom the population-based methods compare."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,25 +10,16 @@ import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.assoc.covariates import covariate_matrix
-from bayesmclr.assoc.scan import Scan
-from bayesmclr.checkpoints import screen_blocks
 from bayesmclr.cohort import FEMALE, MALE, Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
-from bayesmclr.parallel import split
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
 from bayesmclr.strata import tiles
-from bayesmclr.strata.design import Inheritance, by_inheritance
+from bayesmclr.strata.design import Inheritance
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
-
-type Columns = dict[str, Array]
-type Test = Callable[[Ints], Columns]
-"""From positions of variants to any of `COLUMNS`, and perhaps ``separated``."""
-
-COLUMNS = ("effect_allele_frequency", "beta", "standard_error", "z", "neg_log_10_p_value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,56 +202,3 @@ def require_mapped(ancestry: "Eigenmap") -> "Eigenmap":
             "Give an eigenmap, or choose method armitage for an unadjusted test."
         )
     return ancestry
-
-
-def run_tests(
-    parts: Iterable[tuple[Sample, Ints | None]],
-    test_for: Callable[[Sample], Test | None],
-    threads: int | None,
-) -> Columns:
-    """Test each part's variants (None for all) in its sample. Variants that cannot be tested get NaN."""
-    columns: Columns = {}
-    for sample, variants in parts:
-        count = len(sample.cohort.variants)
-        columns = columns or {name: np.full(count, np.nan) for name in COLUMNS}
-        columns.setdefault("separated", np.zeros(count, bool))
-        for inheritance, rows in by_inheritance(
-            sample.cohort, np.arange(count) if variants is None else variants
-        ):
-            if (carriers := sample.carriers(inheritance)).varies and (test := test_for(carriers)):
-                fill(columns, test, split(rows, 16 * carriers.lanes), threads)
-    return columns
-
-
-def fill(columns: Columns, test: Test, blocks: list[Ints], threads: int | None) -> None:
-    """Write each block's results into `columns`."""
-
-    def run(variants: Ints) -> Columns:
-        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-            return test(variants)
-
-    for block, found in zip(blocks, screen_blocks(run, blocks, threads), strict=True):
-        for name, values in found.items():
-            columns[name][block] = values
-
-
-def joined(parts: Iterable[Columns]) -> Columns:
-    """The columns of consecutive tiles, end to end."""
-    found = list(parts)
-    return {name: np.concatenate([part[name] for part in found]) for name in found[0]}
-
-
-def scan_of(
-    cohort: Cohort,
-    method: str,
-    columns: Columns,
-    notes: Sequence[str],
-    facts: Mapping[str, float | str] | None = None,
-    people: pd.DataFrame | None = None,
-) -> Scan:
-    """The result of a method, from the columns of `run_tests` and perhaps ``unpoolable``."""
-    statistics = dict(columns)
-    code = statistics.pop("separated") + 2 * statistics.pop("unpoolable", np.zeros(1, int))
-    flag = pd.Series(pd.array(["", "separation", "pooling", "pooling,separation"], dtype=str).take(code))
-    table = Scan.tabulate(cohort, statistics | {"flag": flag})
-    return Scan(table, method, notes=tuple(notes), facts=facts or {}, people=people)

@@ -191,3 +191,12 @@ def test_bad_input_is_refused(cohort, covar):
     ]:
         with pytest.raises(bm.InputError, match=message):
             bm.screen(with_samples(cohort, **changed), **{"method": "lmm"} | options)
+
+
+@pytest.mark.parametrize(
+    ("method", "remedy"), [("lmm", "kinship_rank=100"), ("mcp", "lmm with kinship_rank")]
+)
+def test_too_many_people_are_refused_with_a_remedy_that_works(method, remedy):
+    cohort = bm.simulate(trios=0, cases=1, controls=20_000, variants=2).cohort
+    with pytest.raises(bm.InputError, match=f"limited to 20,000 people.*{remedy}"):
+        bm.screen(cohort, method=method)

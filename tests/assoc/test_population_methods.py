@@ -66,6 +66,32 @@ def test_the_pooled_tests_are_calibrated_only_without_structure(study, method):
         assert (plain.facts["may be pooled"], confounded.facts["may be pooled"]) == ("yes", "no")
 
 
+def test_samples_that_may_not_be_pooled_are_held_to_the_trios(study):
+    default, forced = (bm.screen(study.cohort, method="combined", batch_check=on) for on in (True, False))
+    assert np.mean(p_values(default) < 0.01) < 0.01 + 3.5 * np.sqrt(0.01 / VARIANTS)
+    assert np.mean(p_values(forced) < 0.01) > 0.05
+
+
+def test_pooling_tests_hold_their_level_without_random_mating():
+    """Both samples mix two distant islands equally: mates are alike, and heterozygotes are too few."""
+    even = {"affected_shares": (1, 1), "control_shares": (1, 1)}
+    cohort = bm.simulate(trios=400, cases=200, controls=400, variants=20_000, fst=0.2, **even).cohort
+    scan = bm.screen(cohort, method="combined")
+    assert scan.facts["may be pooled"] == "yes"
+    # The variance counts the gap between the islands, which equal mixes cancel, so both tests err low.
+    sizes = [np.mean(scan.table[f"neg_log_10_{test}p_value"] > -np.log10(0.05)) for test in ("pooling_", "")]
+    print(f"Rejected at 0.05: pooling {sizes[0]:.3f}, association {sizes[1]:.3f}")
+    assert all(0.025 < size < 0.05 + 3.5 * np.sqrt(0.05 / 20_000) for size in sizes)
+
+
+def test_a_few_artefacts_do_not_forbid_pooling():
+    cohort = bm.simulate(trios=200, cases=0, controls=600, variants=1000, fst=0).cohort
+    calls = cohort.genotypes.calls(np.arange(1000)).copy()
+    calls[:3, 200:800] = 2
+    scan = bm.screen(bm.Cohort.from_arrays(calls, cohort.samples), method="combined")
+    assert scan.facts["may be pooled"] == "yes" and not scan.table["hit"].any()
+
+
 def test_an_artefact_in_controls_fails_the_test_of_pooling():
     cohort = bm.simulate(trios=200, cases=0, controls=600, variants=3, fst=0, frequencies=(0.3, 0.4)).cohort
     calls = cohort.genotypes.calls(np.arange(3)).copy()
