@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bayesmclr.arrays import Floats
-from bayesmclr.plots.style import BLUE, GREY, PALETTE, ROLE_COLOURS, prepared
+from bayesmclr.plots.style import BLUE, GREY, PALETTE, ROLE_COLOURS, message, prepared
 
 MARKERS = "o^sDvPX"
 MOST_IN_LEGEND = 24
@@ -38,7 +38,7 @@ def plot_eigenmap(
     """
     ax = prepared(ax)
     if not names:
-        return _message(ax, if_empty)
+        return message(ax, if_empty)
     size = float(np.clip(9000 / max(len(points), 1), 3, 24))
     style: dict[str, Any] = {"s": size, "linewidths": 0, "rasterized": len(points) > 2000}
     if behind is not None:
@@ -85,7 +85,7 @@ def plot_scree(eigenvalues: Floats, dims: int, *, ax: Axes | None = None) -> Axe
     """Draw eigenvalues by rank, with the first `dims` marked as the map's axes."""
     ax = prepared(ax, (5.5, 3.2))
     if not len(eigenvalues):
-        return _message(ax, "No map was fitted")
+        return message(ax, "No map was fitted")
     ranks = np.arange(1, len(eigenvalues) + 1)
     for part, colour, label in [(ranks <= dims, BLUE, "axes of the map"), (ranks > dims, GREY, "left out")]:
         if part.any():
@@ -98,9 +98,3 @@ def plot_scree(eigenvalues: Floats, dims: int, *, ax: Axes | None = None) -> Axe
 
 def _plane(points: Floats) -> Floats:
     return points if points.shape[1] == 2 else np.c_[points, np.arange(len(points)) * GOLDEN_RATIO % 1]
-
-
-def _message(ax: Axes, text: str) -> Axes:
-    ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, fontsize="large", transform=ax.transAxes)
-    ax.set_axis_off()
-    return ax

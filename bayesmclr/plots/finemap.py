@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesmclr.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, SKY, VERMILION, prepared
+from bayesmclr.plots.locus import by_linkage
+from bayesmclr.plots.screen import LOG_P
+from bayesmclr.plots.style import GREY, INK, PALETTE, prepared
 
-LD_BANDS = {0.8: VERMILION, 0.6: ORANGE, 0.4: GREEN, 0.2: SKY, 0.0: BLUE}
 _SHAPES = "osD^v"
 
 
@@ -77,17 +78,12 @@ def inclusion(table: pd.DataFrame, genes: pd.DataFrame | None, ax: Axes | None) 
 def regional(table: pd.DataFrame, genes: pd.DataFrame | None, ax: Axes | None) -> Axes:
     """Plot one locus's p-values, coloured by r squared with the best variant."""
     ax = prepared(ax, (8.5, 3.4))
-    ax.set_ylabel(r"$-\log_{10} p$")
+    ax.set_ylabel(LOG_P)
     if table.empty:
         return ax
     x, y, r2 = _along_locus(table, genes, ax), table["neg_log_10_p_value"], table["r2_lead"]
     lead = y.idxmax()
-    for low, colour in LD_BANDS.items():
-        band = (r2 >= low) & (r2 < low + 0.2 + (low == 0.8))
-        label = f"{low:.1f} to {low + 0.2:.1f}"
-        ax.plot(
-            x[band], y[band], "o", color=colour, ms=4, mew=0, zorder=2 + low, label=label, rasterized=True
-        )
+    by_linkage(ax, x.to_numpy(), y.to_numpy(), r2.to_numpy(), ms=4, mew=0, rasterized=True)
     ax.plot(x[lead], y[lead], "D", color=INK, zorder=4)
     _legend(ax, f"r\N{SUPERSCRIPT TWO} with \N{BLACK DIAMOND}\n{table.loc[lead, 'variant_id'][:26]}")
     return ax

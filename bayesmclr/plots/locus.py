@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesmclr.plots.finemap import LD_BANDS
+from bayesmclr.arrays import Floats
 from bayesmclr.plots.screen import LOG_P
-from bayesmclr.plots.style import BLUE, GREY, INK, prepared
+from bayesmclr.plots.style import BLUE, GREEN, GREY, INK, ORANGE, SKY, VERMILION, prepared
 
 GENE_ROWS = 4
+LD_BANDS = {0.8: VERMILION, 0.6: ORANGE, 0.4: GREEN, 0.2: SKY, 0.0: BLUE}
 
 
 def locus_plot(
@@ -26,13 +27,7 @@ def locus_plot(
     is_lead, top = (near["variant_id"] == lead).to_numpy(), max(np.nanmax(y, initial=0), 2)
     style: dict[str, Any] = {"ms": 5 if len(near) < 1000 else 3.5, "mew": 0, "rasterized": len(near) > 500}
     if "r2" in near:
-        left = ~is_lead
-        for floor, colour in LD_BANDS.items():
-            band = left & (near["r2"].to_numpy() >= floor)
-            label = f"r² ≥ {floor}" if floor else "r² < 0.2"
-            if band.any():
-                ax.plot(x[band], y[band], "o", color=colour, label=label, zorder=2 + floor, **style)
-            left &= ~band
+        by_linkage(ax, x[~is_lead], y[~is_lead], near["r2"].to_numpy()[~is_lead], **style)
     else:
         ax.plot(x[~is_lead], y[~is_lead], "o", color=BLUE, **style)
     ax.plot(x[is_lead], y[is_lead], "D", color=INK, ms=6, label="lead", zorder=4)
@@ -47,6 +42,16 @@ def locus_plot(
     ax.set_ylim(-depth, 1.08 * top)
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= 1.08 * top])
     return ax
+
+
+def by_linkage(ax: Axes, x: Floats, y: Floats, r2: Floats, **style: Any) -> None:
+    """Draw points in the colour of their band of `r2`, with the most strongly linked on top."""
+    ceiling = np.inf
+    for floor, colour in LD_BANDS.items():
+        if (band := (r2 >= floor) & (r2 < ceiling)).any():
+            label = f"r² ≥ {floor}" if floor else "r² < 0.2"
+            ax.plot(x[band], y[band], "o", color=colour, label=label, zorder=2 + floor, **style)
+        ceiling = floor
 
 
 def _draw_genes(ax: Axes, genes: pd.DataFrame, window: tuple[int, int], step: float) -> float:

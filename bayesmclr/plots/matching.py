@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from bayesmclr.plots.style import BLUE, GREY, INK, ROLE_COLOURS, VERMILION, prepared
+from bayesmclr.plots.style import BLUE, GREY, INK, ROLE_COLOURS, VERMILION, message, prepared
 
 MOST_DRAWN = 6000
 MOST_SHAPES = 16
@@ -83,7 +83,7 @@ def plot_balance(balance: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = prepared(ax, (5.5, 1.8 + 0.2 * len(balance)))
     ax.set(title="Balance", xlabel="Affected less controls (standard deviations)")
     if balance.dropna().empty:
-        return _nothing(ax, "No axis of ancestry to balance")
+        return message(ax, "No axis of ancestry to balance")
     rows = np.arange(len(balance))
     ax.axvline(0, color=INK, lw=0.6)
     ax.hlines(rows, balance["before"], balance["after"], color=GREY, lw=0.8)
@@ -100,7 +100,7 @@ def plot_distances(distances: pd.DataFrame, caliper: float | None, ax: Axes | No
     ax = prepared(ax, (5.5, 3))
     ax.set(title="Distances within strata", xlabel="Mean distance, affected to control", ylabel="Strata")
     if distances.empty or not distances["mean"].any():
-        return _nothing(ax, "No distance within any stratum")
+        return message(ax, "No distance within any stratum")
     ax.hist(distances["mean"], bins=40, color=BLUE)
     if caliper:
         ax.axvline(caliper, color=VERMILION, ls="--", label="caliper")
@@ -121,10 +121,4 @@ def plot_shapes(shape_counts: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set_xlim(min(-0.6, len(bars) / 2 - 3), max(len(bars) - 0.4, len(bars) / 2 + 2))
     ax.tick_params("x", labelrotation=90 if len(bars) > 10 else 0)
     ax.set(title="Shapes of strata", xlabel="Affected : controls", ylabel="Strata")
-    return ax
-
-
-def _nothing(ax: Axes, why: str) -> Axes:
-    ax.text(0.5, 0.5, why, ha="center", va="center", color=GREY, transform=ax.transAxes)
-    ax.set(xticks=[], yticks=[])
     return ax

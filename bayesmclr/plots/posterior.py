@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from bayesmclr.arrays import Floats
-from bayesmclr.plots.style import BLUE, GREY, INK, ORANGE, SKY, VERMILION, prepared
+from bayesmclr.plots.style import BLUE, GREY, INK, ORANGE, SKY, VERMILION, message, prepared
 
 
 def _scale(fit: pd.DataFrame | pd.Series) -> tuple[np.ufunc, str]:
@@ -37,9 +37,7 @@ def forest(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each variant's posterior mean and 95% interval, with the screen's estimate where there is one."""
     ax = prepared(ax, (6.5, 1.5 + 0.24 * max(len(table), 3)))
     if table.empty:
-        ax.text(0.5, 0.5, "No variant was fitted", ha="center", va="center", transform=ax.transAxes)
-        ax.set_axis_off()
-        return ax
+        return message(ax, "No variant was fitted")
     row, (scaled, unit) = np.arange(len(table)), _scale(table)
     sound = table["sound"].to_numpy()
     artefact = table.reindex(columns=["artefact_probability"]).to_numpy()[:, 0] > 0.5

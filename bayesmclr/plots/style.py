@@ -16,3 +16,10 @@ def prepared(ax: Axes | None, size: tuple[float, float] = (5.5, 4.2)) -> Axes:
         _, ax = plt.subplots(figsize=size, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def message(ax: Axes, text: str) -> Axes:
+    """Say why there is nothing to draw."""
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax
