@@ -1,5 +1,6 @@
 """What every result shares: a table, a summary, reprs and `save`."""
 
+from collections.abc import Sequence
 from html import escape
 
 import pandas as pd
@@ -27,7 +28,8 @@ class Result:
     def __repr__(self) -> str:
         facts = self.summary()
         width = max(map(len, facts))
-        return "\n".join([type(self).__name__, *(f"  {label:<{width}}  {facts[label]}" for label in facts)])
+        lines = [f"  {label:<{width}}  {fact}" for label, fact in facts.items()]
+        return "\n".join([type(self).__name__, *lines, *(f"  - {note}" for note in notes_of(self))])
 
     def _repr_html_(self) -> str:
         facts = "".join(
@@ -35,7 +37,13 @@ class Result:
             for label, fact in self.summary().items()
         )
         rows = self.preview().to_html(index=False, border=0, float_format="{:.3g}".format, na_rep="NA")
-        return f"<div><strong>{type(self).__name__}</strong><table>{facts}</table>{rows}</div>"
+        notes = "".join(f"<p>{escape(note)}</p>" for note in notes_of(self))
+        return f"<div><strong>{type(self).__name__}</strong><table>{facts}</table>{notes}{rows}</div>"
+
+
+def notes_of(result: Result) -> Sequence[str]:
+    """What a reader should know of a result. Not every kind has notes."""
+    return getattr(result, "notes", ())
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.scan import FEWEST_FOR_LAMBDA
 from bayesmclr.matching import Matching
+from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.report.blocks import Section, Text
 from bayesmclr.report.loci import Locus
 from bayesmclr.report.results import Results
@@ -25,7 +26,7 @@ LOST_PEOPLE, LOST_VARIANTS = 0.1, 0.2
 def cautions_section(study: Results, loci: Sequence[Locus], *, linked: bool) -> Section | None:
     """The cautions, or None if there is none. With `linked`, each leads to its section."""
     cautions = [
-        *_inflation(study),
+        *([*_pooling(study)] or _inflation(study)),
         *_batch_check(study),
         *_ancestry(study),
         *_unsound_fits(study),
@@ -38,6 +39,15 @@ def cautions_section(study: Results, loci: Sequence[Locus], *, linked: bool) -> 
         return None
     blocks = [caution if linked else replace(caution, link="") for caution in cautions]
     return Section("cautions", "Read with care", blocks)
+
+
+def _pooling(study: Results) -> Iterator[Text]:
+    if study.scan is not None and study.scan.facts.get("may be pooled") == "no":
+        text = (
+            "Across the genome, the trios and the unrelated people differ in allele frequencies. The pooled "
+            "statistics and estimates are confounded; method mclr matches people by ancestry instead."
+        )
+        yield Text(text, "The samples may not be pooled.", "screen")
 
 
 def _inflation(study: Results) -> Iterator[Text]:
@@ -65,7 +75,7 @@ def _batch_check(study: Results) -> Iterator[Text]:
     if (scan := study.scan) is None:
         return
     mixed = study.cohort is not None and study.cohort.samples["source"].nunique() > 1
-    unchecked = not study.on_strata and mixed and "control" in study.roles
+    unchecked = not study.on_strata and scan.method != "combined" and mixed and "control" in study.roles
     if unchecked or any("no batch check" in note for note in scan.notes):
         text = (
             "If the controls were genotyped apart from the affected people, an artefact of genotyping would "
@@ -131,10 +141,12 @@ def _flagged(loci: Sequence[Locus]) -> Iterator[Text]:
 def _lost_people(study: Results) -> Iterator[Text]:
     if study.cohort is None or (people := study.people) is None:
         return
-    affected = people[people["status"] == 1]
+    affected, failed = people[people["status"] == 1], study.cohort.excluded_samples
+    # Spare controls never meet quality control, so they count neither as lost nor as passed.
+    failed, people = (table[table["reason"] != NOT_NEEDED] for table in (failed, people))
     groups = {
         "affected people are not in the analysis": (affected.loc[affected["role"] == "excluded"], affected),
-        "people failed quality control": (study.cohort.excluded_samples, people),
+        "people failed quality control": (failed, people),
     }
     for fate, (lost, among) in groups.items():
         if len(lost) > LOST_PEOPLE * len(among):

@@ -8,11 +8,11 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc import screen
-from bayesmclr.assoc.loci import unit_rows as standardised
+from bayesmclr.assoc.loci import unit_rows
 from bayesmclr.cohort import Cohort
 from bayesmclr.io.text import first_positions
 from bayesmclr.report.blocks import Estimate
-from bayesmclr.report.loci import Z_95, Locus
+from bayesmclr.report.loci import Z_95, Locus, confidence_interval
 from bayesmclr.report.results import Results
 from bayesmclr.report.wording import number, p_value
 from bayesmclr.strata import Strata
@@ -44,9 +44,8 @@ def by_design(study: Results, loci: Sequence[Locus]) -> dict[str, list[Estimate]
             continue
         table = screen(few, design, batch_check=False, threads=1).table.dropna(subset="beta")
         for row in table.to_dict("records"):
-            bounds = replace(loci[0], lead=row, fit={}).bounds
             detail = f"p = {p_value(row['neg_log_10_p_value'])}"
-            found[row["variant_id"]].append(Estimate(label, row["beta"], *bounds, detail))
+            found[row["variant_id"]].append(Estimate(label, row["beta"], *confidence_interval(row), detail))
     return found
 
 
@@ -72,6 +71,6 @@ def linkage(cohort: Cohort, lead: int, variants: Ints) -> Floats:
     """The squared correlation of `variants` with `lead`, in up to 2,000 people taken evenly."""
     people = len(cohort.samples)
     genotypes = cohort.genotypes.take_people(np.arange(0, people, -(-people // _LD_PEOPLE)))
-    first = standardised(genotypes.dosages(np.array([lead])))[0]
+    first = unit_rows(genotypes.dosages(np.array([lead])))[0]
     blocks = genotypes.blocks(variants, cells=2**23)
-    return np.concatenate([standardised(genotypes.dosages(block)) @ first for block in blocks]) ** 2
+    return np.concatenate([unit_rows(genotypes.dosages(block)) @ first for block in blocks]) ** 2

@@ -6,7 +6,8 @@ from functools import partial
 import pandas as pd
 
 from bayesmclr.finemapping import FineMap
-from bayesmclr.report.blocks import Block, Cell, Columns, Facts, Section, Table, Text
+from bayesmclr.report.blocks import Block, Cell, Facts, Section, Table, Text
+from bayesmclr.report.hla import hla_blocks
 from bayesmclr.report.loci import MOST_LISTED, MOST_PAGES, Locus, posterior_cell
 from bayesmclr.report.pictures import WIDE, picture
 from bayesmclr.report.wording import allele, probability
@@ -39,23 +40,13 @@ def fine_mapping_section(fine_map: FineMap, loci: Sequence[Locus], anchor: str) 
     paged = fine_map.table["variant_id"].isin([locus.variant_id for locus in loci if locus.anchor])
     on_pages = set(fine_map.table.loc[paged, "locus"])
     blocks += [_inclusion(fine_map, k) for k in fine_map.loci["locus"][:MOST_PAGES] if k not in on_pages]
-    return Section(anchor, "Fine-mapping", [*blocks, Columns(_hla_pictures(fine_map))])
+    return Section(anchor, "Fine-mapping", [*blocks, *hla_blocks(fine_map)])
 
 
 def _inclusion(fine_map: FineMap, locus: int) -> Block:
     region = fine_map.loci.set_index("locus").loc[locus, "region"]
     caption = f"Each variant's probability of being causal, in {region}."
     return picture(partial(fine_map.plot, locus=locus), caption, (WIDE[0], 2.8))
-
-
-def _hla_pictures(fine_map: FineMap) -> list[Block]:
-    pictures: list[Block] = []
-    if fine_map.hla_alleles is not None and len(fine_map.hla_alleles):
-        caption = "The alleles of the HLA gene with the most evidence."
-        pictures.append(picture(fine_map.plot_alleles, caption, (5.0, 5.5)))
-    if fine_map.hla_omnibus is not None and fine_map.hla_omnibus["position"].count():
-        pictures.append(picture(fine_map.plot_residues, "The evidence at each amino-acid position."))
-    return pictures
 
 
 def _set_table(fine_map: FineMap, sets: pd.DataFrame) -> Table:

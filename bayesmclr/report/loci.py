@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmclr.assoc.scan import GENOME_WIDE
 from bayesmclr.errors import InputError
 from bayesmclr.finemapping.regions import Region
 from bayesmclr.io.text import first_positions
@@ -30,10 +29,20 @@ FLANK = 500_000
 Z_95 = 1.959964
 FLAG_WORDS = {
     "batch": "fails the batch check",
+    "pooling": "fails a test of pooling",
     "mendel_errors": "has Mendel errors that could explain the signal",
     "undertransmitted": "is a rare allele that is under-transmitted, as genotyping error would make it",
     "separation": "separates the groups completely, so that its estimate is penalised",
+    "artefact": "probably has a genotyping artefact in the controls",
 }
+
+
+def confidence_interval(row: Mapping[str, Any]) -> tuple[float, float]:
+    """The 95% interval of a row's ``beta``: from the profile likelihood if it has one, and else Wald's."""
+    if np.isfinite(row.get("beta_lower", np.nan)):
+        return row["beta_lower"], row["beta_upper"]
+    beta, reach = row.get("beta", np.nan), Z_95 * row.get("standard_error", np.nan)
+    return beta - reach, beta + reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,17 +83,9 @@ class Locus:
         return place(self.lead["chromosome"], self.lead["base_pair_location"]) if self.lead else ""
 
     @property
-    def significant(self) -> bool:
-        """Whether it is genome-wide significant."""
-        return self.value("neg_log_10_p_value") > -np.log10(GENOME_WIDE)
-
-    @property
     def bounds(self) -> tuple[float, float]:
-        """The screen's 95% interval: from the profile likelihood if there is one, and else Wald's."""
-        if np.isfinite(self.lead.get("beta_lower", np.nan)):
-            return self.lead["beta_lower"], self.lead["beta_upper"]
-        beta, reach = self.value("beta"), Z_95 * self.value("standard_error")
-        return beta - reach, beta + reach
+        """The screen's 95% interval."""
+        return confidence_interval(self.lead)
 
     @property
     def flags(self) -> list[str]:
@@ -96,8 +97,7 @@ class Locus:
     @property
     def doubts(self) -> list[str]:
         """The flags, as the ends of sentences about the variant."""
-        words = FLAG_WORDS | {"artefact": "probably has a genotyping artefact in the controls"}
-        return [words.get(flag, f"is flagged {flag}") for flag in self.flags]
+        return [FLAG_WORDS.get(flag, f"is flagged {flag}") for flag in self.flags]
 
 
 def find_loci(

@@ -8,26 +8,13 @@ from bayesmclr import __version__
 from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.scan import hit_threshold
 from bayesmclr.matching import Matching
+from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.report.blocks import Block, Facts, References, Section, Text
 from bayesmclr.report.results import Results
+from bayesmclr.report.sources import SOURCES
 from bayesmclr.report.wording import below, listed, sample
 from bayesmclr.results import counted
 
-SOURCES = {
-    "crossett": "Crossett A, Kent BP, Klei L, Ringquist S, Trucco M, Roeder K, Devlin B. Using ancestry "
-    "matching to combine family-based and unrelated samples for genome-wide association studies.",
-    "astle": "Astle W, Balding DJ. Population structure and cryptic relatedness in genetic association "
-    "studies.",
-    "lee": "Lee AB, Luca D, Klei L, Devlin B, Roeder K. Discovering genetic ancestry using spectral graph "
-    "theory. Genetic Epidemiology 2010; 34.",
-    "patterson": "Patterson NJ, Price AL, Reich D. Population structure and eigenanalysis. PLoS Genetics "
-    "2006; 2(12): e190.",
-    "hansen": "Hansen BB. Full matching in an observational study of coaching for the SAT. Journal of the "
-    "American Statistical Association 2004; 99.",
-    "spielman": "Spielman RS, McGinnis RE, Ewens WJ. Transmission test for linkage disequilibrium: the "
-    "insulin gene region and insulin-dependent diabetes mellitus (IDDM). American Journal of Human Genetics "
-    "1993; 52.",
-}
 _THRESHOLDS = {
     "min_person_call_rate": "people with a call rate below {}",
     "min_variant_call_rate": "variants with a call rate below {}",
@@ -111,6 +98,14 @@ class _Writer:
             read += f" from {sources} cohorts"
         if not self.study.provenance.get("stages", {}).get("qc", {}).get("filtered", True):
             return [f"{read}, and no quality filter was applied."]
+        if spare := int((cohort.excluded_samples["reason"] == NOT_NEEDED).sum()):
+            read += (
+                ". From a large pool of controls, those nearest in ancestry to the affected people were "
+                f"chosen on principal components, and {counted(spare, 'control was', 'controls were')} set "
+                "aside before quality control. Of the rest,"
+            )
+        else:
+            read += ", of which"
         options = self.study.options("qc")
         filters = [
             words.format(f"{options[name]:g}")
@@ -118,7 +113,7 @@ class _Writer:
             if isinstance(options.get(name), int | float)
         ]
         among = f" Among its checks, quality control excluded {listed(filters)}." if filters else ""
-        return [f"{read}, of which {people:,} people and {variants:,} variants were kept.{among}"]
+        return [f"{read} {people:,} people and {variants:,} variants were kept.{among}"]
 
     def ancestry(self) -> list[str]:
         if (ancestry := self.study.ancestry) is None:
@@ -165,6 +160,9 @@ class _Writer:
             test = f"the score test of conditional logistic regression within strata {self.cite('crossett')}"
         elif scan.method == "tdt":
             test = f"the transmission disequilibrium test {self.cite('spielman')}"
+        elif scan.method == "combined":
+            papers = f"{self.cite('nagelkerke')} {self.cite('epstein')}"
+            test = f"pooling the alleles of trios and unrelated people, with tests of that pooling {papers}"
         else:
             described = f" ({study.method.description})" if study.method else ""
             test = f"the method {scan.method}{described}; for a review see {self.cite('astle')}"
@@ -218,10 +216,13 @@ class _Writer:
     def fine_mapping(self) -> list[str]:
         if not (loci := sum(len(fine_map.loci) for fine_map in self.study.fine_maps)):
             return []
-        return [
+        sentences = [
             f"In {counted(loci, 'locus', 'loci')}, credible sets came from a search over causal "
             "configurations on the conditional likelihood."
         ]
+        if any(fine_map.hla_stepwise is not None for fine_map in self.study.fine_maps):
+            sentences.append(f"HLA effects were also selected by stepwise regression {self.cite('cordell')}.")
+        return sentences
 
     def software(self) -> list[str]:
         versions = dict(self.study.provenance.get("versions", {}))

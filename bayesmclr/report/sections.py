@@ -14,11 +14,12 @@ from bayesmclr.assoc.scan import FEWEST_FOR_LAMBDA
 from bayesmclr.bayes import Posterior
 from bayesmclr.cohort import Cohort
 from bayesmclr.matching import Matching
+from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.report.blocks import Block, Cell, Columns, Facts, Section, Table
 from bayesmclr.report.loci import posterior_cell
 from bayesmclr.report.pictures import WIDE, Spots, picture
 from bayesmclr.report.wording import allele, number, probability
-from bayesmclr.results import Result
+from bayesmclr.results import Result, notes_of
 from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:
@@ -30,18 +31,20 @@ _KEPT_AS = {
     "case": "Cases",
     "control": "Controls",
     "measured": "With a measured trait",
+    "spare": "Spare controls",
     "excluded": "Left out",
 }
 
 
 def facts(result: Result) -> Facts:
     """A result's summary, with its notes if it has any."""
-    return Facts(result.summary(), getattr(result, "notes", ()))
+    return Facts(result.summary(), notes_of(result))
 
 
 def flow_section(cohort: Cohort, people: pd.DataFrame) -> Section:
     """Who and what was kept, and why the rest was not."""
-    by_role = {title: people.loc[people["role"] == role, "reason"] for role, title in _KEPT_AS.items()}
+    roles = people["role"].mask(people["reason"] == NOT_NEEDED, "spare")
+    by_role = {title: people.loc[roles == role, "reason"] for role, title in _KEPT_AS.items()}
     kept = cohort.variants.get("reason", pd.Series("", cohort.variants.index, str))
     by_status = {"Kept": kept, "Left out": cohort.excluded_variants["reason"]}
     tables = [_flow("People", by_role), _flow("Variants", by_status)]

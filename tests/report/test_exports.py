@@ -180,3 +180,9 @@ def test_what_cannot_be_written_is_refused_before_anything_is(study, tmp_path):
         with pytest.raises(bm.InputError, match=message):
             bm.export(tmp_path / name, *results, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_plot_gives_each_files_rows(study, tmp_path):
+    ax = bm.export(tmp_path, study.scan, format="locuszoom").plot()
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["locuszoom.tsv"]
+    assert ax.patches[0].get_width() == len(pd.read_table(tmp_path / "locuszoom.tsv"))

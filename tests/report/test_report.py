@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +17,7 @@ from bayesmclr.finemapping import finemap
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.store import LostMatrix
 from bayesmclr.kinship import find_relatives
+from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.report import evidence, wording
 from bayesmclr.report.cautions import cautions_section
 from bayesmclr.report.findings import findings_section
@@ -163,6 +165,64 @@ def test_each_weakness_raises_its_caution(study):
         fewer
     )
     assert "1,000 of 3,000 variants" in cautions(cohort.exclude_variants(np.arange(3000) < 1000, "odd"))
+
+
+def test_controls_cut_from_a_pool_are_no_loss_and_hide_none(tmp_path):
+    cohort = bm.simulate(trios=0, cases=50, controls=950, variants=10).cohort
+    cut = cohort.exclude_samples(np.arange(1000) >= 200, NOT_NEEDED)
+    assert cautions(cut) == ""
+    failed = cut.exclude_samples(np.arange(200) >= 170, "low call rate")
+    assert "30 of 200 people failed quality control. The commonest reason is “low call" in cautions(failed)
+    path = bm.report(tmp_path / "r.html", failed)
+    assert "Spare controls 800 80.0%" in text_of(path, "flow") and "Left out 30 " in text_of(path, "flow")
+    assert "800 controls were set aside" in text_of(path, "methods")
+    assert "Of the rest, 170 people and 10 variants were kept" in text_of(path, "methods")
+    assert "set aside" not in repr(methods_section(Results.of([cohort])))
+
+
+def test_the_combined_analysis_is_described_and_its_pooling_judged(study):
+    samples = study.cohort.samples
+    cohort = replace(study.cohort, samples=samples.assign(source=samples["status"].astype(str)))
+    scan = bm.screen(cohort, method="combined")
+    worries = cautions(cohort, with_columns(scan, flag="pooling"))
+    assert "may not be pooled" in worries and "fails a test of pooling" in worries
+    assert "no batch check" not in worries and "inflated" not in worries
+    assert "Nagelkerke" in repr(methods_section(Results.of([scan])))
+    assert "the same" not in repr(methods_section(Results.of([replace(scan, method="eigenstrat")])))
+
+
+def test_hla_steps_and_haplotypes_have_tables(tmp_path):
+    rng = np.random.default_rng(0)
+    haplotypes = rng.choice(3, (900, 2), p=[0.5, 0.3, 0.2])
+    passed = haplotypes[300:, 0].reshape(2, 300).T
+    affected = rng.random(300) < np.array([0.2, 0.5, 1])[(passed == 1).sum(axis=1)]
+    haplotypes[:300] = passed
+    ids = np.array([f"secret{k}" for k in range(900)])
+    types = pd.DataFrame({"FID": np.tile(np.arange(300), 3), "IID": ids, "sex": np.repeat([1, 1, 2], 300)})
+    types["father"], types["mother"] = ([*ids[first : first + 300], *["0"] * 600] for first in (300, 600))
+    types["status"] = np.r_[affected, np.zeros(600)].astype(int)
+    for gene, alleles in {"DRB1": ["01:01", "04:01", "15:01"], "DQB1": ["05:01", "03:02", "06:02"]}.items():
+        types[[f"{gene}.1", f"{gene}.2"]] = np.array(alleles)[haplotypes]
+    found = finemap(bm.read_hla(types[np.tile(affected, 3)]), joint_effects=False)
+    path = bm.report(tmp_path / "r.html", found)
+    section, step = text_of(path, "fine-mapping-1"), found.hla_stepwise.iloc[0]
+    assert f"{wording.p_value(step['neg_log_10_p_value'])} yes" in section
+    risky = found.hla_haplotypes.set_index("haplotype").loc["DRB1*04:01~DQB1*03:02"]
+    frequencies = f"{risky['frequency_affected']:.3f} {risky['frequency_unaffected']:.3f}"
+    assert f"{risky.name} {frequencies} {np.exp(risky['beta']):.2f} (" in section
+    assert "reference" in section and "Cordell" in text_of(path, "methods") and "secret" not in text_of(path)
+
+
+def test_a_trait_beside_a_status_is_not_counted_as_analysed(study):
+    samples = study.cohort.samples
+    status = samples["status"].where(study.cohort.roles["role"] != "parent")
+    cohort = replace(study.cohort, samples=samples.assign(status=status, trait=1.5))
+    assert "measured" not in Results.of([cohort, replace(study.scan, method="lmm")]).roles
+
+
+def test_a_notebook_shows_a_results_notes_as_text(study):
+    scan = replace(study.scan, notes=("Mind <b>this</b>.",))
+    assert "Mind <b>this</b>." in repr(scan) and "Mind &lt;b&gt;this" in scan._repr_html_()
 
 
 def test_an_unsound_fit_gives_no_interval(study, tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -17,6 +17,9 @@ from bayesmclr.report.exports.relatedness import gcta, gemma, plink2
 from bayesmclr.report.exports.summary_statistics import gwas_ssf, locuszoom
 from bayesmclr.report.results import Results
 from bayesmclr.results import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def parquet(request: Request) -> Plan:
@@ -77,11 +80,18 @@ class Export(Result):
 
     def summary(self) -> dict[str, str]:
         """The files of each format."""
-        names = self.table["path"].map(lambda path: Path(path).name)
-        return {kind: ", ".join(files) for kind, files in names.groupby(self.table["format"], sort=False)}
+        by_format = self._names.groupby(self.table["format"], sort=False)
+        return {kind: ", ".join(files) for kind, files in by_format}
 
-    def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *(f"  - {note}" for note in self.notes)])
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """How many rows each file has."""
+        from bayesmclr.plots.summaries import counts
+
+        return counts(self.table["rows"].set_axis(self._names), "Rows written", ax)
+
+    @property
+    def _names(self) -> pd.Series:
+        return self.table["path"].map(lambda path: Path(path).name)
 
 
 def export(
