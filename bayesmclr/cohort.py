@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Ints
+from bayesmclr.chromosomes import HUMAN_NUMBERS, chromosome_name, too_many_for_a_human
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike, write_tsv
 from bayesmclr.genotypes import Genotypes, Store
@@ -64,7 +65,8 @@ class Cohort(Result):
     variants
         ``variant_id`` (unique); ``chromosome`` (``1``-``22``, ``X``, ``XY`` for the pseudo-autosomal
         regions, ``Y``, ``MT``, ``0`` if unplaced, or a contig's own name); ``base_pair_location``;
-        ``effect_allele`` (the one counted); ``other_allele``.
+        ``effect_allele`` (the one counted); ``other_allele``. If a VCF or .pvar rejects some sites,
+        ``filter`` holds its FILTER for those, and is empty for the rest.
     excluded_samples, excluded_variants
         The rows that were dropped, each with its ``reason``.
     notes
@@ -89,7 +91,7 @@ class Cohort(Result):
         genotypes
             Shape (variants, people): counts or dosages from 0 to 2. NaN or a negative number is missing.
         samples, variants
-            Columns as in `Cohort`. Only ``IID`` is required.
+            Columns as in `Cohort`. Only ``IID`` is required. ``chrX`` and ``23`` become ``X``, as in files.
 
         Examples
         --------
@@ -244,4 +246,7 @@ def _complete_variants(variants: pd.DataFrame) -> pd.DataFrame:
     table = table.assign(**{k: v for k, v in defaults.items() if k not in table}).astype(VARIANT_TYPES)
     if len(repeats := table.loc[table["variant_id"].duplicated(), "variant_id"]):
         raise InputError(f"Variant {repeats.iloc[0]!r} is listed twice. Make the IDs unique.")
-    return table[[*VARIANT_TYPES]]
+    codes, spellings = pd.factorize(table["chromosome"].fillna("0"))
+    names = pd.Series([*map(chromosome_name, spellings)], dtype=str)
+    names = names if too_many_for_a_human(names) else names.replace(HUMAN_NUMBERS)
+    return table.assign(chromosome=names.array.take(codes))[[*VARIANT_TYPES]]

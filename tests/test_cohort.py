@@ -49,3 +49,17 @@ def test_the_plot_counts_people_by_role_and_by_reason():
         label.get_text(): bar.get_width() for label, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)
     }
     assert bars == {"control": 4, "parent": 4, "proband": 2, "excluded: costs $5 or $6": 1}
+
+
+@pytest.mark.parametrize(
+    ("given", "names"),
+    [
+        (["chr6", "chrX", "23", "chrM", "PAR1", "scaffold7"], ["6", "X", "X", "MT", "XY", "scaffold7"]),
+        ([6.0, 23.0, np.nan], ["6", "X", "0"]),
+        ([23, 29], ["23", "29"]),
+    ],
+)
+def test_arrays_get_the_same_chromosome_names_as_files(given, names):
+    variants = pd.DataFrame({"chromosome": given})
+    cohort = bm.Cohort.from_arrays(np.zeros((len(given), 1)), pd.DataFrame({"IID": ["a"]}), variants)
+    assert cohort.variants["chromosome"].tolist() == names

@@ -71,7 +71,7 @@ def _write_variant(variant: Any, writer: RowWriter) -> None:
     for alt, (dosages, phase) in zip(alts, _dosages(variant, len(alts) + 1), strict=True):
         steps, calls, fractional, _ = encode_dosages(dosages)
         writer.write(calls, dosages=steps if fractional or writer.has("dosages") else None, phase=phase)
-        writer.describe((name, variant.chrom, variant.pos, alt, reference))
+        writer.describe((name, variant.chrom, variant.pos, alt, reference, ""))
 
 
 def _dosages(variant: Any, alleles: int) -> Iterator[tuple[Floats, Bytes | None]]:

@@ -22,9 +22,9 @@ STATUS_WORDS = {
     **dict.fromkeys(["no", "n", "false", "f"], 0.0),
 }
 SEX_WORDS = {
-    **dict.fromkeys(["1", "1.0", "m", "male", "man"], MALE),
-    **dict.fromkeys(["2", "2.0", "f", "female", "woman"], FEMALE),
-    **dict.fromkeys(["0", "0.0", "u", "other", *UNKNOWN_WORDS], 0),
+    **dict.fromkeys(["1", "m", "male", "man"], MALE),
+    **dict.fromkeys(["2", "f", "female", "woman"], FEMALE),
+    **dict.fromkeys(["0", "u", "other", *UNKNOWN_WORDS], 0),
 }
 _OTHER_CODES = (-1, 9, 99, 999)  # beside 0, 1 and 2 alone, these are no measurements
 _ZERO_ONE = "0 = control and 1 = case"
@@ -106,10 +106,15 @@ def _two_readings(numbers: pd.Series, name: str) -> InputError:
     )
 
 
+def as_codes(text: pd.Series) -> pd.Series:
+    """One-digit codes without a spreadsheet's number format: ``1.00`` and ``1E+00`` are ``1``."""
+    return text.str.replace(r"^(-?\d)(?:[.,]0*)?(?:[eE][+-]?0+)?$", r"\1", regex=True)
+
+
 def parse_sex(text: pd.Series, name: str, *, plink: bool) -> pd.Series:
     """Read a column of sexes as 1 (male), 2 (female) or 0. In PLINK's files any other code is unknown."""
     codes, spellings = pd.factorize(text)
-    words = without_missing(pd.Series(spellings)).str.lower().fillna("0")
+    words = without_missing(as_codes(pd.Series(spellings))).str.lower().fillna("0")
     sex = pd.Series(words.map(SEX_WORDS).to_numpy(float)[codes], text.index)
     if not plink and len(strays := text[np.isnan(sex)]):
         raise InputError(

@@ -87,15 +87,15 @@ def encode_dosages(dosages: Floats) -> tuple[Array, Bytes, bool, bool]:
     steps = np.empty(len(dosages), np.uint16)
     counts = np.full((len(dosages) + 3) // 4 * 4, _UNKNOWN, np.uint8)
     # Narrow types, and two loops with no branch, let the compiler use vector instructions.
-    excess, bits = np.uint8(0), np.uint16(0)
+    excess, bits = False, np.uint16(0)
     for person in range(len(dosages)):
         dosage = dosages[person]
-        excess |= np.uint8(dosage > np.float32(2.01))
+        excess |= dosage > np.float32(2.01)
         scaled = dosage * np.float32(DOSAGE_UNIT) + np.float32(0.5)
         scaled = scaled if scaled > np.float32(0) else np.float32(0)
         scaled = scaled if scaled < np.float32(2 * DOSAGE_UNIT) else np.float32(2 * DOSAGE_UNIT)
-        known = dosage >= np.float32(-0.01)
-        steps[person] = np.uint16(np.int32(scaled)) if known else np.uint16(DOSAGE_MISSING)
+        scaled = scaled if dosage >= np.float32(-0.01) else np.float32(DOSAGE_MISSING)
+        steps[person] = np.int32(scaled)
     for person in range(len(dosages)):
         step = steps[person]
         known = step != np.uint16(DOSAGE_MISSING)
@@ -103,4 +103,4 @@ def encode_dosages(dosages: Floats) -> tuple[Array, Bytes, bool, bool]:
         raised = np.uint16(step + np.uint16(_NEAR))
         near = np.uint16(raised % np.uint16(DOSAGE_UNIT)) <= np.uint16(2 * _NEAR)
         counts[person] = np.uint8(raised // np.uint16(DOSAGE_UNIT)) if known & near else np.uint8(_UNKNOWN)
-    return steps, pack_counts(counts.reshape(1, -1))[0], bool(bits % DOSAGE_UNIT), bool(excess)
+    return steps, pack_counts(counts.reshape(1, -1))[0], bool(bits % DOSAGE_UNIT), excess

@@ -110,9 +110,7 @@ def concatenate(cohorts: Sequence[Cohort]) -> Cohort:
         kept.append(cohort.variants.set_axis(cohort.variants.index + start))
         dropped.append(cohort.excluded_variants.set_axis(cohort.excluded_variants.index + start))
         start += label_count(cohort.variants, cohort.excluded_variants)
-    variants = pd.concat(kept)
-    if "reason" in variants:
-        variants = variants.fillna({"reason": ""})
+    variants = pd.concat(kept).fillna({"reason": "", "filter": ""})
     sources = [cohort.samples["source"] for cohort in cohorts]
     if all(source.nunique() == 1 for source in sources):
         samples = samples.assign(source=_common_name([source.iloc[0] for source in sources]))

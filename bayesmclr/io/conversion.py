@@ -25,10 +25,11 @@ from bayesmclr.genotypes.packing import ALL_MISSING, byte_width, unpack
 from bayesmclr.io.limits import check_limit
 from bayesmclr.parallel import progress
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 
-type VariantRow = tuple[str, str, int, str, str]
-"""A variant's values, in the order of `VARIANT_TYPES`."""
+type VariantRow = tuple[str, str, int, str, str, str]
+"""A variant's values, in the order of `_COLUMNS`."""
+_COLUMNS = VARIANT_TYPES | {"filter": "str"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ class RowWriter:
         return pd.concat(self._tables, ignore_index=True)
 
     def _tabulate(self) -> None:
-        self._tables.append(pd.DataFrame(self._described, columns=[*VARIANT_TYPES]).astype(VARIANT_TYPES))
+        self._tables.append(pd.DataFrame(self._described, columns=[*_COLUMNS]).astype(_COLUMNS))
         self._described = []
 
     def _open(self, layer: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.errors import InputError
-from bayesmclr.io.codings import parse_sex
+from bayesmclr.io.codings import as_codes, parse_sex
 from bayesmclr.io.tables import plain
 from bayesmclr.io.text import occurs_in
 from bayesmclr.io.values import without_missing
@@ -82,7 +82,7 @@ def refuse_unnamed_parents(values: pd.DataFrame, iids: pd.Series, name: str) -> 
 
 def sex_is_zero_or_one(values: pd.DataFrame) -> bool:
     """Whether sex is coded 0 and 1, where 1 is male in some studies and female in others."""
-    codes = {*values[pedigree_headings(values)["sex"]].str.removesuffix(".0").unique()}
+    codes = {*as_codes(values[pedigree_headings(values)["sex"]]).unique()}
     return {"0", "1"} <= codes and "2" not in codes
 
 

@@ -15,6 +15,8 @@ from bayesmclr.io.values import NUMBER, without_missing
 
 type IdColumns = tuple[int | None, int]
 
+_TOTALS = ("total", "totals", "grandtotal", "sum")
+
 
 @dataclass(frozen=True, eq=False)
 class PersonTable:
@@ -76,7 +78,7 @@ def join_people(source: TableSource, samples: pd.DataFrame, cohorts: Ints | int 
 
     `cohorts` numbers each person's cohort: one row may serve a person in each.
     """
-    grid = without_type_row(read_grid(source))
+    grid = _without_totals(without_type_row(read_grid(source)), samples)
     _refuse_misfits(grid, samples)
     grid = replace(grid, cells=grid.cells.apply(_unguarded))
     joins = {columns: _find_rows(_ids(grid, columns), samples) for columns in _id_choices(grid)}
@@ -101,6 +103,14 @@ def without_type_row(grid: Grid) -> Grid:
         oxford = plain(grid.header[0]) == "id1" or grid.name.endswith(".sample")
         if oxford and first[0] == "0" and set(first) <= set("0DCPB"):
             return replace(grid, cells=grid.cells.iloc[1:])
+    return grid
+
+
+def _without_totals(grid: Grid, samples: pd.DataFrame) -> Grid:
+    """Drop a last row of sums, which would spoil the coding of every column."""
+    last = [cell for cell in grid.cells[-1:].to_numpy().ravel() if cell]
+    if last and plain(last[0]) in _TOTALS and not (samples[["FID", "IID"]] == last[0]).any(axis=None):
+        return replace(grid, cells=grid.cells[:-1])
     return grid
 
 

@@ -13,6 +13,7 @@ from bayesmclr.errors import InputError, require_choice
 from bayesmclr.io.codings import (
     PHENOTYPE_NAMES,
     STATUS_NAMES,
+    as_codes,
     could_be_phenotype,
     names_cases,
     parse_phenotype,
@@ -159,7 +160,7 @@ def _is_fam(table: PersonTable) -> bool:
         return False
     parents = pd.concat([table.values.iloc[:, 0], table.values.iloc[:, 1]])
     listed = (parents == "0") | occurs_in(parents, table.ids["IID"])
-    sexes = table.values.iloc[:, 2].isin(["0", "1", "2", "-9", "NA"])
+    sexes = as_codes(table.values.iloc[:, 2]).isin(["0", "1", "2", "-9", "NA"])
     return table.name.lower().endswith((".fam", ".ped")) or bool(listed.mean() > 0.5 and sexes.all())
 
 

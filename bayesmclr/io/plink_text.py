@@ -23,6 +23,7 @@ _PVAR_NAMES = {
     "POS": "base_pair_location",
     "ALT": "effect_allele",
     "REF": "other_allele",
+    "FILTER": "filter",
 }
 _LAYOUTS = {
     "bim": {6: ["CHROM", "ID", "CM", "POS", "ALT", "REF"], 5: ["CHROM", "ID", "POS", "ALT", "REF"]},
@@ -65,15 +66,16 @@ def read_variants(path: Path, layout: str) -> pd.DataFrame:
             continue
         widths = lengths(rows)[kept]
         names = names or _LAYOUTS[layout].get(widths[0], _LAYOUTS[layout][max(_LAYOUTS[layout])])
+        wanted = {name: names.index(name) for name in _PVAR_NAMES if name in names}
         # A .pvar's INFO may hold spaces, and only the columns before it are needed.
-        if len(wrong := np.flatnonzero(widths < 5 if "INFO" in names else widths != len(names))):
+        misfit = widths <= max(wanted.values()) if "INFO" in names else widths != len(names)
+        if len(wrong := np.flatnonzero(misfit)):
             raise InputError(
                 f"{path.name}, line {first_line + np.flatnonzero(kept)[wrong[0]]:,}: {widths[wrong[0]]} "
                 f"values, where {len(names)} are needed ({' '.join(names)}). Separate them by tabs or spaces."
             )
         starts = rows.offsets.to_numpy()[:-1][kept]
-        wanted = [name for name in _PVAR_NAMES if name in names]
-        blocks.append(pa.table({name: rows.values.take(starts + names.index(name)) for name in wanted}))
+        blocks.append(pa.table({name: rows.values.take(starts + place) for name, place in wanted.items()}))
         check_limit(path.name, count := count + len(starts), "variants")
     if not blocks:
         raise InputError(f"{path.name} lists no variants. Check that it is whole.")

@@ -46,10 +46,10 @@ class _Haploids:
     def lone_calls(self, rows: Ints) -> tuple[Ints, Bools]:
         """The lone alleles that stand as calls (0, 2 or missing), and who is haploid: (rows, people)."""
         lone = np.full((len(rows), len(self.sex)), MISSING, np.int8)
-        marked = np.isin(rows, self.contents.lone_rows)
+        places = np.searchsorted(self.contents.lone_rows, rows)
+        marked = np.searchsorted(self.contents.lone_rows, rows, side="right") > places
         if self.contents.lone is not None and marked.any():
-            places = np.searchsorted(self.contents.lone_rows, rows[marked])
-            lone[marked] = unpack(self.contents.lone[places])[:, : len(self.sex)]
+            lone[marked] = unpack(self.contents.lone[places[marked]])[:, : len(self.sex)]
         everybody = (self.kinds[rows] == _MT)[:, None]
         lone[(self.sex == FEMALE) & ~everybody] = MISSING
         return lone, everybody | (self.sex == MALE) | (lone != MISSING)

@@ -8,6 +8,7 @@ from itertools import chain, combinations, compress
 import numpy as np
 import pandas as pd
 
+from bayesmclr.chromosomes import chromosome_name
 from bayesmclr.cohort import SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.files import PathLike
@@ -20,7 +21,7 @@ from bayesmclr.io.phenotypes import phenotype_candidates, status_counts, with_ph
 from bayesmclr.io.ploidy import with_ploidy
 from bayesmclr.io.sources import Source, find_sources
 from bayesmclr.io.tables import FID_NAMES, IID_NAMES, TableSource, plain
-from bayesmclr.io.variants import BUILDS, NOT_HUMAN, chromosome_name, normalise_variants
+from bayesmclr.io.variants import BUILDS, NOT_HUMAN, normalise_variants
 from bayesmclr.parallel import map_blocks, thread_count
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted

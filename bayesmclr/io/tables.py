@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
-from bayesmclr.io.limits import LIMITS, check_limit
+from bayesmclr.io.limits import check_limit
 from bayesmclr.io.text import as_series, field, lengths, open_text, split_lines, split_words
 
 type TableSource = PathLike | pd.DataFrame
@@ -60,14 +60,12 @@ def read_grid(source: TableSource) -> Grid:
     """Read delimited text, a workbook or a data frame, passing over titles and empty rows."""
     if isinstance(source, pd.DataFrame):
         return _frame_grid(source)
-    path = Path(source)
+    path = Path(source).expanduser()
     if path.is_file():
         check_limit(path.name, path.stat().st_size, "bytes of table")
         if path.suffix.lower() in WORKBOOKS:
             return _grid(path.name, _workbook_rows(path), gaps_show=True)
-    with open_text(path) as stream:
-        text = stream.read(LIMITS["bytes of table"] + 1)
-    check_limit(path.name, len(text), "bytes of table")
+    text = _whole_text(path)
     lines = split_lines(text.replace("\u00a0", " "))
     separators = ("\t", " ") if path.suffix in PLINK_TABLES else SEPARATORS
     filled = lines.filter(pc.not_equal(pc.ascii_trim(lines, "".join(SEPARATORS)), ""))
@@ -80,6 +78,16 @@ def read_grid(source: TableSource) -> Grid:
     except csv.Error as error:
         raise InputError(f"{path.name} is not a table ({error}). Check that it is the right file.") from None
     return _grid(path.name, rows, gaps_show=separator != " ")
+
+
+def _whole_text(path: Path) -> str:
+    """Read in pieces, since a compressed file shows its size only as it is read."""
+    pieces, size = [], 0
+    with open_text(path) as stream:
+        while piece := stream.read(2**22):
+            pieces.append(piece)
+            check_limit(path.name, size := size + len(piece), "bytes of table")
+    return "".join(pieces)
 
 
 def _reader(lines: list[str], separator: str) -> Any:

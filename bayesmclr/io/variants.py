@@ -1,6 +1,5 @@
 """One spelling for chromosomes, alleles and variant IDs, whatever the file used."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesmclr.arrays import Array, Ints
+from bayesmclr.chromosomes import HUMAN_NUMBERS, chromosome_name, too_many_for_a_human
 from bayesmclr.errors import InputError
 from bayesmclr.io.text import as_series
 from bayesmclr.results import counted
@@ -30,9 +30,8 @@ BUILDS = {
     "GRCh38": Build(2_781_479, 155_701_383, 156_040_895),
 }
 NOT_HUMAN = "other"
-_NAMES = {"X": "X", "Y": "Y", "XY": "XY", "PAR1": "XY", "PAR2": "XY", "M": "MT", "MT": "MT"}
-_UNPLACED = ("", ".", "NA", "N/A", "NAN", "-9", "UN")
-_HUMAN_NUMBERS = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
+_PASSED = r"(?:(?:PASS|GENOTYPED|GENOTYPED_ONLY|\.);?)*"
+"""FILTER values that are no failure. Minimac marks the sites that were on the array in that column."""
 
 
 def parse_positions(text: pa.Array | pa.ChunkedArray, path: Path) -> Ints:
@@ -49,14 +48,6 @@ def parse_positions(text: pa.Array | pa.ChunkedArray, path: Path) -> Ints:
     return positions.astype(np.int64)
 
 
-def chromosome_name(spelling: str) -> str:
-    """``chr06`` and ``NC_000006.12`` are ``6``, ``PAR1`` is ``XY``, and other contigs keep their names."""
-    bare = re.sub(r"^CHR(?:OM(?:OSOME)?)?_?", "", spelling.upper())
-    if number := re.fullmatch(r"([0-9]+)(?:\.0)?|NC_0000([01][0-9]|2[0-4])\.[0-9]+", bare):
-        return str(int(number[1] or number[2]))
-    return "0" if bare in _UNPLACED else _NAMES.get(bare, spelling)
-
-
 def normalise_variants(raw: pd.DataFrame, build: str | None) -> tuple[pd.DataFrame, list[str]]:
     """Give a table with the columns of `Cohort.variants` the spellings that `Cohort` promises.
 
@@ -69,6 +60,11 @@ def normalise_variants(raw: pd.DataFrame, build: str | None) -> tuple[pd.DataFra
         for column in ("effect_allele", "other_allele")
     }
     variants = raw.assign(chromosome=chromosome, base_pair_location=position, **alleles)
+    if "filter" in variants:
+        verdicts = variants.pop("filter").fillna("")
+        if (failed := ~verdicts.str.fullmatch(_PASSED)).any():
+            variants["filter"] = verdicts.where(failed, "")
+            notes.append(f"{counted(int(failed.sum()), 'variant')} failed FILTER. QC excludes such variants.")
     ids = unique_ids(variants)
     if renamed := int((ids != raw["variant_id"]).sum()):
         notes.append(f"{counted(renamed, 'variant')} with a missing or repeated ID got a unique one.")
@@ -82,7 +78,7 @@ def _chromosomes(spelled: pd.Series, position: Ints, build: str | None) -> tuple
     if build == NOT_HUMAN or (build is None and _cannot_be_human(names, codes, position)):
         notes.append("The genome is taken as not human: every numbered chromosome is an autosome.")
     else:
-        names = np.array([_HUMAN_NUMBERS.get(name, name) for name in names], dtype=object)
+        names = np.array([HUMAN_NUMBERS.get(name, name) for name in names], dtype=object)
         # A file that labels its pseudo-autosomal variants is taken at its word.
         if "X" in names and "XY" not in names[:-1]:
             on_x = np.flatnonzero((names == "X")[codes] & (position > 0))
@@ -97,7 +93,7 @@ def _chromosomes(spelled: pd.Series, position: Ints, build: str | None) -> tuple
 
 def _cannot_be_human(names: Array, codes: Ints, position: Ints) -> bool:
     """Whether a chromosome is numbered above 26, or 25 and 26 reach where human XY and MT do not."""
-    if any(name.isdecimal() and 26 < int(name) < 100 for name in names):
+    if too_many_for_a_human(names):
         return True
     for name, start, end in [("25", 3e6, 80e6), ("26", 2e4, np.inf)]:
         if name in names:

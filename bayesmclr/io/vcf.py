@@ -109,7 +109,7 @@ def _write_record(record: Any, writer: RowWriter) -> None:
                 )
         phase = rows[1] if any_phased or writer.has("phase") else None
         writer.write(calls, dosages=steps, phase=phase, lone=rows[2] if any_lone else None)
-        writer.describe((record.ID or ".", record.CHROM, record.POS, alt, record.REF))
+        writer.describe((record.ID or ".", record.CHROM, record.POS, alt, record.REF, record.FILTER or ""))
 
 
 def _dosages(record: Any, fields: list[str], alts: int) -> Floats | None:

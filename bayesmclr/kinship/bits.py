@@ -135,3 +135,14 @@ class GenotypeCounter:
     def __call__(self, packed: Bytes) -> Ints:
         """The counts, shape (variants, groups, 3), in a block from `Genotypes.raw_packed`."""
         return _count_by_variant(packed, self.masks, self.spans)
+
+
+def count_genotypes(genotypes: Genotypes, variants: Ints, threads: int | None) -> Ints:
+    """How many people have 0, 1 and 2 copies at each of `variants`: shape (variants, 3)."""
+    counter = GenotypeCounter(genotypes, np.zeros(genotypes.shape[1], int), 1)
+
+    def count(block: Ints) -> Ints:
+        return counter(genotypes.raw_packed(block))[:, 0]
+
+    blocks = genotypes.blocks(variants)
+    return np.concatenate([*map_blocks(count, blocks, threads=threads, label="Counting alleles")])

@@ -10,10 +10,9 @@ from bayesmclr.arrays import Floats
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike, write_tsv
-from bayesmclr.kinship.bits import GenotypeCounter
+from bayesmclr.kinship.bits import count_genotypes
 from bayesmclr.kinship.king import related_pairs
 from bayesmclr.kinship.panel import PANEL_SIZE, Panel, common_variants
-from bayesmclr.parallel import map_blocks
 from bayesmclr.results import Result, counted
 
 if TYPE_CHECKING:
@@ -98,15 +97,9 @@ def find_relatives(
     """
     if not 0 <= min_kinship < 0.5:
         raise InputError(f"min_kinship must be at least 0 and below 0.5, not {min_kinship}.")
-    genotypes, variants = cohort.genotypes, np.flatnonzero(cohort.autosomal)
+    variants = np.flatnonzero(cohort.autosomal)
     if len(variants) > PANEL_SIZE:
-        counter = GenotypeCounter(genotypes, np.zeros(len(cohort.samples), dtype=int), 1)
-        counts = map_blocks(
-            lambda block: counter(genotypes.raw_packed(block))[:, 0],
-            genotypes.blocks(variants),
-            threads=threads,
-        )
-        variants = variants[common_variants(np.concatenate(list(counts)))]
+        variants = variants[common_variants(count_genotypes(cohort.genotypes, variants, threads))]
     if not len(variants):
         raise InputError(
             f"Kinship needs common autosomal variants, and none of the {len(cohort.variants):,} is one. "

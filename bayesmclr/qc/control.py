@@ -15,7 +15,7 @@ from bayesmclr.qc.parentage import check_parents, filter_trios, order_parents
 from bayesmclr.qc.relatedness import resolve_relatives
 from bayesmclr.qc.sample_filters import check_sex, filter_call_rate, filter_heterozygosity, reference_people
 from bayesmclr.qc.tallies import inheritance, tally_variants
-from bayesmclr.qc.variant_filters import filter_variants
+from bayesmclr.qc.variant_filters import exclude_failed_sites, filter_variants
 
 MCLR_PAPER_FILTERS = MappingProxyType(
     {"min_person_call_rate": 0.95, "min_variant_call_rate": 0.99, "min_maf": 0.01, "min_hwe_p": 1e-4}
@@ -44,9 +44,9 @@ def quality_control(
 ) -> Cohort:
     """Exclude unreliable people, then unreliable variants, and correct sex and parents from the genotypes.
 
-    ``None`` switches a check off. Heterozygosity, parents and relatives are checked only where the variants
-    cover enough of the genome; a note says when they do not. No verdict depends on the order of people,
-    variants or sources, or on which allele is counted.
+    Sites that failed a file's own FILTER go first. ``None`` switches a check off. Heterozygosity, parents
+    and relatives are checked only where the variants cover enough of the genome; a note says when they do
+    not. No verdict depends on the order of people, variants or sources, or on which allele is counted.
 
     Parameters
     ----------
@@ -107,6 +107,7 @@ def quality_control(
             "variants. Check the files."
         )
 
+    cohort = exclude_failed_sites(cohort)
     typed, common = _survey(cohort, threads)
     panel = Panel.read(cohort, common, threads=threads)
     error = panel.standard_error(reference_people(cohort))

@@ -15,8 +15,8 @@ from bayesmclr.genotypes import Genotypes
 from bayesmclr.io.concatenation import concatenate, label_count, same_people, share_variants
 from bayesmclr.io.text import occurs_in
 from bayesmclr.io.variants import has_made_id, unique_ids
-from bayesmclr.kinship.bits import GenotypeCounter
-from bayesmclr.parallel import map_blocks
+from bayesmclr.kinship.bits import count_genotypes
+from bayesmclr.kinship.king import ratio
 from bayesmclr.pedigree import person_index
 from bayesmclr.qc.alleles import (
     ABSENT,
@@ -83,7 +83,7 @@ def merge(*cohorts: Cohort, min_overlap: float = 0.05, threads: int | None = Non
         )
         _check_overlap(lead, other, alignment, min_overlap)
         _check_coding(lead, other, threads)
-        variants = _completed(variants, other.variants, alignment)
+        variants = _with_failures(_completed(variants, other.variants, alignment), other.variants, alignment)
         alignments.append(alignment)
         notes += _account(lead, other, alignment)
     kept = np.logical_and.reduce([alignment.rows >= 0 for alignment in alignments])
@@ -173,14 +173,8 @@ def _pooled_people(cohorts: list[Cohort]) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _frequencies(genotypes: Genotypes, threads: int | None, rows: Ints) -> Floats:
-    counter = GenotypeCounter(genotypes, np.zeros(genotypes.shape[1], int), 1)
-
-    def frequency(block: Ints) -> Floats:
-        counts = counter(genotypes.raw_packed(block))[:, 0]
-        called = counts.sum(axis=1)
-        return counts @ [0, 1, 2] / np.where(called > 0, 2 * called, np.nan)
-
-    return np.concatenate([*map_blocks(frequency, genotypes.blocks(rows), threads=threads, label="Merging")])
+    counts = count_genotypes(genotypes, rows, threads)
+    return ratio(counts @ [0, 1, 2], 2 * counts.sum(axis=1))
 
 
 def _check_overlap(lead: Cohort, other: Cohort, alignment: Alignment, min_overlap: float) -> None:
@@ -237,6 +231,15 @@ def _completed(variants: pd.DataFrame, other: pd.DataFrame, alignment: Alignment
         columns[ours] = variants[ours].mask(lacking, theirs.mask(flipped, theirs.replace(COMPLEMENTS)))
     completed = variants.assign(**columns)
     return completed.assign(variant_id=unique_ids(completed))
+
+
+def _with_failures(variants: pd.DataFrame, other: pd.DataFrame, alignment: Alignment) -> pd.DataFrame:
+    """A site that failed the FILTER of any cohort has failed in the merged one."""
+    if "filter" not in other:
+        return variants
+    theirs = other["filter"].iloc[alignment.rows].set_axis(variants.index).where(alignment.rows >= 0, "")
+    ours = variants.get("filter", theirs)
+    return variants.assign(filter=ours.mask(ours == "", theirs))
 
 
 def _phrases(fates: pd.Categorical, name: str) -> pd.Series:

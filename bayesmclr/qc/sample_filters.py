@@ -8,10 +8,11 @@ import pandas as pd
 from bayesmclr.arrays import Array, Bools, Ints
 from bayesmclr.cohort import FEMALE, MALE, Cohort
 from bayesmclr.errors import InputError
+from bayesmclr.kinship.bits import count_genotypes
 from bayesmclr.kinship.king import ratio
 from bayesmclr.kinship.panel import Panel, common_variants
 from bayesmclr.qc.significance import LOWEST_CALL_RATE, CallRate, call_rate_floor, inbreeding
-from bayesmclr.qc.tallies import inheritance, person_call_rates, tally_variants
+from bayesmclr.qc.tallies import inheritance, person_call_rates
 from bayesmclr.results import counted
 
 _FEWEST_X_VARIANTS = 50
@@ -92,8 +93,7 @@ def check_sex(cohort: Cohort, wrong_sex: str, threads: int | None) -> Cohort:
     """Infer sex from heterozygosity on X. Fill it in where unknown; correct or exclude where it disagrees."""
     if (rows := inheritance(cohort).get("X")) is None:
         return cohort
-    everyone = pd.DataFrame({"ploidy": np.full(len(cohort.samples), 2)})
-    counts = tally_variants(cohort.genotypes, rows, everyone, None, threads).genotypes[:, 0]
+    counts = count_genotypes(cohort.genotypes, rows, threads)
     common = common_variants(counts)
     if common.sum() < _FEWEST_X_VARIANTS:
         return cohort.with_note(

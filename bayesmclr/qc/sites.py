@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
-from bayesmclr.io.variants import chromosome_name
+from bayesmclr.chromosomes import chromosome_name
 
 HLA_MARKER = r"(?:HLA[_-]|(?:AA|SNPS?|INS)_(?:HLA[_-])?(?:[A-C]|[E-G]|D[MOPQR][AB]\d?)_)"
 """How the IDs of imputed HLA alleles, residues and intragenic SNPs begin."""

@@ -31,6 +31,19 @@ _OPTIONS = {
 }
 
 
+def exclude_failed_sites(cohort: Cohort) -> Cohort:
+    """Exclude the variants that the FILTER column of a VCF or .pvar rejects."""
+    if "filter" not in cohort.variants:
+        return cohort
+    verdicts = cohort.variants["filter"].fillna("")
+    if (verdicts != "").all():
+        raise InputError(
+            f"QC excludes all {len(verdicts):,} variants: their FILTER is not PASS (the first has "
+            f"{verdicts.iloc[0]!r}). Clear that column with bcftools annotate -x FILTER, or turn QC off."
+        )
+    return cohort.exclude_variants(verdicts != "", "failed FILTER")
+
+
 def filter_variants(
     cohort: Cohort,
     *,

@@ -122,3 +122,23 @@ def test_a_fam_of_zeros_and_ones_needs_a_decision(tmp_path):
     assert read(tmp_path / "a", status="control").samples["status"].tolist() == [0, 0]
     table = pd.DataFrame({"IID": ["a", "b"], "status": [0, 1]})
     assert read(tmp_path / "a", pheno=table).samples["status"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("total", ["Total,6,7", "Sum:,2,7", "TOTAL,,7"])
+def test_a_row_of_totals_is_nobody(apply, total):
+    samples = apply(f"IID,status,sex\na,1,1\nb,0,2\nc,1,2\nd,0,2\n{total}\n").samples
+    assert samples[["status", "sex"]].to_numpy().tolist() == [[1, 1], [0, 2], [1, 2], [0, 2]]
+
+
+def test_somebody_may_be_called_total(apply):
+    assert apply("IID,status\na,1\ntotal,2\n", ["a", "total"]).samples["status"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("file", ["pheno.txt", "study.fam"])
+@pytest.mark.parametrize("style", ["{:.0E}", "{:.2f}"])
+def test_codes_in_a_spreadsheets_number_format(apply, style, file):
+    one, two = style.format(1), style.format(2)
+    text = f"FID IID father mother sex status\na a 0 0 {one} {two}\nb b 0 0 {two} {one}\n"
+    samples = apply(text, "ab", file=file).samples
+    assert samples[["sex", "status"]].to_numpy().tolist() == [[1, 1], [2, 0]]
+    assert not apply(f"IID sex\na {one}\nb {style.format(0)}\n", "ab").samples["sex"].any()

@@ -271,3 +271,13 @@ def test_vcf_needs_no_other_program(study, prefix):
     records = vcf_records(study.variants, study.genotypes.calls(np.arange(66)))
     path = write_vcf(prefix.with_suffix(".vcf"), study.samples["IID"], records)
     assert_same(read(path, pheno=f"{prefix}.fam"), study)
+
+
+@pytest.mark.peer("plink2")
+def test_a_pgen_of_hard_calls_starts_no_compiler(prefix):
+    plink2("--bfile", prefix, "--make-pgen", "--out", prefix)
+    code = (
+        "import sys, numpy, bayesmclr; bayesmclr.read(sys.argv[1]).genotypes.raw_packed(numpy.arange(66));"
+        "assert 'numba.np.arraymath' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, f"{prefix}.pgen"], check=True)

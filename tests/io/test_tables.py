@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,8 @@ def test_compressed_workbook_and_data_frame(file, tmp_path):
         ("IID,age\n7,4\n007,5O\n1e5,6\n", "line 3: '5O' under 'age' is not a number"),
         ("IID,age\n7,4\n007,inf\n", "'inf' under 'age'"),
         ("IID;pay\n7;1,234\n007;980\n", "decimal comma or a thousands separator"),
+        ("IID;pay\n7;1.200\n007;98\n1e5;115.301\n", "line 2: '1.200' .* decimal point or a thousands"),
+        ("IID;pay\n7;1.234\n007;980\n", "line 2: '1.234' .* decimal point or a thousands"),
         ("IID,pay\n7,1\u202f200\n007,3\u202f400\n", "is not a number"),
         ("IID,age\n7,4\n7,5\n", "line 3: '7' is listed again"),
         ("IID age height\n007 4 9\n7 5\n1e5 2 3\n", "line 3: 2 values, where the table has 3"),
@@ -95,6 +98,36 @@ def test_compressed_workbook_and_data_frame(file, tmp_path):
 def test_refusals(file, text, message):
     with pytest.raises(InputError, match=message):
         read_covariates(file(text), PEOPLE)
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        ("1.200 15.300 -9", [1.2, 15.3, np.nan]),
+        ("1.200 0 NA", [1.2, 0, np.nan]),
+        ("1.234 2 3.456", [1.234, 2, 3.456]),
+        ("1.200 0.750 980", [1.2, 0.75, 980]),
+        ("1E+00 1.2E+03 -5E-01", [1, 1200, -0.5]),
+    ],
+)
+def test_three_decimals_and_exponents_are_plain_numbers(file, cells, numbers):
+    text = "IID x\n007 {}\n7 {}\n1e5 {}\n".format(*cells.split())
+    assert_array_equal(read_covariates(file(text), PEOPLE)["x"], numbers)
+
+
+def test_a_table_in_the_home_folder(file, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    pd.testing.assert_frame_equal(read_covariates(f"~/{file(CLEAN).name}", PEOPLE), EXPECTED)
+
+
+def test_a_small_table_reserves_little_memory(file):
+    path = file(CLEAN)
+    tracemalloc.start()
+    read_covariates(path, PEOPLE)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**8
 
 
 def test_unreadable_files(file, tmp_path):
