@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesmclr.arrays import Bools, Ints
 from bayesmclr.errors import InputError
+from bayesmclr.io.text import occurs_in
 from bayesmclr.simulation.options import check_counts, proportions
 from bayesmclr.simulation.result import Simulation
 
@@ -86,7 +87,7 @@ def ascertain(
 
     # Relatives who were not sampled stay as links of the pedigree, with nothing known about them.
     unseen = pd.concat([cohort.samples[~chosen], cohort.excluded_samples])
-    links = unseen[unseen["FID"].isin(cohort.samples["FID"][chosen])]
+    links = unseen[occurs_in(unseen["FID"], cohort.samples["FID"][chosen])]
     study = replace(
         cohort,
         samples=cohort.samples[chosen],
@@ -94,4 +95,4 @@ def ascertain(
         excluded_samples=links.assign(status=np.nan, reason="not genotyped"),
     )
     genetic = None if population.genetic_value is None else population.genetic_value[chosen]
-    return Simulation(study, population.table, population.ancestry[chosen], genetic)
+    return replace(population, cohort=study, ancestry=population.ancestry[chosen], genetic_value=genetic)

@@ -90,14 +90,14 @@ def simulate_from_haplotypes(
     ancestry = group_ancestry(rng, trios, cases, controls, next(spread), next(spread), len(sizes), "islands")
     pools = [np.flatnonzero(np.tile(home, 2) == number) for number in range(len(sizes))]
     is_affected = np.arange(len(ancestry)) < trios + cases
-    segment = _segments(variants, segment_length)
+    segment, with_effect = _segments(variants, segment_length), np.flatnonzero(beta)
 
     @lru_cache(maxsize=8)
     def copied(number: int) -> Ints:
         """Which haplotype of the reference each new one copies in this segment: shape (2, pairs)."""
         stream = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[0, number]))
         log_risk = np.zeros(2 * len(home))
-        for causal in source.blocks(np.flatnonzero((segment == number) & (beta != 0))):
+        for causal in source.blocks(with_effect[segment[with_effect] == number]):
             alleles = _haplotypes(source, causal)
             log_risk += beta[causal] @ np.where(alleles < 0, frequency[causal, None], alleles)
         choices = np.empty((2, len(ancestry)), np.intp)

@@ -81,6 +81,7 @@ def with_phenotype(
 
     beta = effect_sizes(effects, cohort.variants["variant_id"])
     genetic, _ = _score(cohort, beta, False, threads)
+    small = np.zeros(len(beta))
     if heritability:
         variance = heritability * (LOGISTIC_VARIANCE / (1 - heritability) if logistic else 1)
         polygenic, small = _polygenic(rng, cohort, polygenes, variance, threads)
@@ -96,9 +97,8 @@ def with_phenotype(
         else:
             affected = trait > np.quantile(trait, 1 - prevalence)
         samples = cohort.samples.assign(status=affected.astype(float), trait=np.nan)
-    return Simulation(
-        replace(cohort, samples=samples), simulation.table.assign(beta=beta), simulation.ancestry, genetic
-    )
+    table = simulation.table.assign(beta=beta)
+    return Simulation(replace(cohort, samples=samples), table, simulation.ancestry, genetic, small)
 
 
 def _score(cohort: Cohort, weights: Floats, standardised: bool, threads: int | None) -> tuple[Floats, Floats]:

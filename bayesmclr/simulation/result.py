@@ -31,12 +31,15 @@ class Simulation(Result):
         Shape (people, populations): each person's ancestry proportions.
     genetic_value
         After `with_phenotype`: each person's sum of ``beta`` times centred allele counts.
+    polygenic_beta
+        After `with_phenotype`: the part of each variant's ``beta`` that it has as a polygene.
     """
 
     cohort: Cohort
     table: pd.DataFrame
     ancestry: Floats
     genetic_value: Floats | None = None
+    polygenic_beta: Floats | float = 0.0
 
     @classmethod
     def of(cls, source: "Simulation | Cohort") -> "Simulation":
@@ -69,17 +72,18 @@ class Simulation(Result):
         write_tsv(self.people, f"{prefix}.people.tsv")
 
     def summary(self) -> dict[str, str]:
-        """Counts of people, populations, variants and effects."""
+        """Counts of people, populations, variants, effects and polygenes."""
         samples = self.cohort.samples
         groups = {"affected": samples["status"] == 1, "unaffected": samples["status"] == 0}
         groups |= {"with a trait": samples["trait"].notna(), "with a listed father": samples["father"] != ""}
         counts = [f"{members.sum():,} {label}" for label, members in groups.items() if members.any()]
+        polygenes = int(np.count_nonzero(self.polygenic_beta))
         return {
             "people": f"{len(samples):,}" + (f" ({', '.join(counts)})" if counts else ""),
             "populations": str(self.ancestry.shape[1]),
             "variants": f"{len(self.table):,}",
-            "effects": counted(int((self.table["beta"] != 0).sum()), "variant"),
-        }
+            "effects": counted(int((self.table["beta"] != self.polygenic_beta).sum()), "variant"),
+        } | ({"polygenes": counted(polygenes, "variant")} if polygenes else {})
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Bars of each population's share in the ancestry of each status: what confounds the study."""

@@ -98,3 +98,12 @@ def test_errors_follow_the_exact_law_in_each_batch():
 def test_bad_options_are_refused(population, verb, options, message):
     with pytest.raises(bm.InputError, match=message):
         verb(population, **options)
+
+
+def test_the_summary_tells_polygenes_from_effects():
+    people = simulate_population(people=200, variants=50)
+    disease = with_phenotype(people, effects=[0.5, 0.3], heritability=0.3, polygenes=50, prevalence=0.3)
+    for simulation in (disease, ascertain(disease, cases=5), with_errors(disease, error_rate=0.01)):
+        assert simulation.summary()["effects"] == "2 variants"
+        assert simulation.summary()["polygenes"] == "50 variants"
+    assert "polygenes" not in with_phenotype(disease, effects=[0.5]).summary()
