@@ -9,7 +9,7 @@ from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.kinship.descent import descent_factor, founder_weights
-from bayesmclr.kinship.eigenbasis import MOST_RANK, Eigenbasis, require_full_rank_size
+from bayesmclr.kinship.eigenbasis import MOST_PEOPLE, MOST_RANK, Eigenbasis, require_full_rank_size
 from bayesmclr.kinship.moments import Deviations
 from bayesmclr.kinship.result import Kinship, people_table
 from bayesmclr.kinship.sharing import identity_by_state
@@ -61,13 +61,20 @@ def kinship(
         raise InputError(
             f"The {kinship_estimator} estimator uses no allele frequencies, so none can be iterated."
         )
+    by_state = kinship_estimator in ("ibs", "allele-sharing")
+    if by_state and len(cohort.samples) > MOST_PEOPLE:
+        raise InputError(
+            f"The {kinship_estimator} estimator needs the whole matrix, which is limited to {MOST_PEOPLE:,} "
+            f"people, and there are {len(cohort.samples):,}. Use kinship_estimator='correlation' in the "
+            "truncated form: kinship_rank=100 (--kinship-rank 100)."
+        )
     check_rank(kinship_rank, len(cohort.samples))
     with threadpool_limits(1):
         if kinship_estimator == "pedigree":
             return _from_pedigree(cohort, kinship_rank, seed)
         variants = np.flatnonzero(cohort.autosomal)
         require_variants(len(variants), cohort)
-        if kinship_estimator in ("ibs", "allele-sharing"):
+        if by_state:
             found = _from_sharing(cohort, variants, kinship_estimator, threads)
             return found if kinship_rank is None else found.truncated(kinship_rank)
         weights = founder_weights(descent_factor(cohort)) if kinship_frequencies == "iterated" else None
@@ -106,7 +113,6 @@ def _from_pedigree(cohort: Cohort, rank: int | None, seed: int) -> Kinship:
 
 
 def _from_sharing(cohort: Cohort, variants: Ints, estimator: str, threads: int | None) -> Kinship:
-    require_full_rank_size(len(cohort.samples))
     matrix = identity_by_state(
         cohort.genotypes, variants, heterozygotes_match=estimator == "ibs", threads=threads
     )

@@ -173,3 +173,10 @@ def test_predicted_lambda_is_the_papers_ratio(cohort):
     assert predicted_inflation(cohort) == pytest.approx(expected, rel=1e-4)
     shifted = Kinship.from_matrix(cohort.samples, matrix + 0.3)
     assert predicted_inflation(cohort, grm=shifted) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("rank", [None, 5])
+def test_too_many_people_for_identity_by_state_names_a_remedy_that_works(rank):
+    cohort = bm.simulate(trios=0, cases=0, controls=20_001, variants=2).cohort
+    with pytest.raises(bm.InputError, match=r"20,000 people.*kinship_estimator='correlation'.*kinship_rank"):
+        bm.kinship(cohort, kinship_estimator="ibs", kinship_rank=rank)
