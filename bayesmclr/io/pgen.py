@@ -108,7 +108,7 @@ def _packed(counts: Ints) -> Bytes:
     words &= 0x03030303
     words *= 0x01041040  # gathers the four counts in the top byte
     words >>= 24
-    fours = words.astype(np.uint8)
+    fours: Array = words.astype(np.uint8)
     return ~(fours ^ (fours >> 1 & 0b01010101))
 
 

@@ -19,18 +19,15 @@ from bayesmclr.kinship.bits import count_genotypes
 from bayesmclr.kinship.king import ratio
 from bayesmclr.pedigree import person_index
 from bayesmclr.qc.alleles import (
-    ABSENT,
     AMBIGUOUS,
     COMPLEMENTS,
-    FATES,
     FLIPPED,
     FLIPPED_AND_SWAPPED,
     MISMATCHED,
-    REPEATED,
-    SAME,
     Alignment,
     align_variants,
 )
+from bayesmclr.qc.merge_account import alignment_notes, cohort_name, unshared_variants, variant_reasons
 from bayesmclr.results import counted
 
 
@@ -85,13 +82,13 @@ def merge(*cohorts: Cohort, min_overlap: float = 0.05, threads: int | None = Non
         _check_coding(lead, other, threads)
         variants = _with_failures(_completed(variants, other.variants, alignment), other.variants, alignment)
         alignments.append(alignment)
-        notes += _account(lead, other, alignment)
+        notes += alignment_notes(lead, other, alignment)
     kept = np.logical_and.reduce([alignment.rows >= 0 for alignment in alignments])
     if not kept.any():
         raise InputError(
             f"No variant is usable in all {len(ranked)} cohorts. {' '.join(notes)} Leave one out."
         )
-    variants = variants.assign(reason=_reasons(variants, others, alignments))
+    variants = variants.assign(reason=variant_reasons(variants, others, alignments))
 
     views = [lead.genotypes.take_variants(kept)] + [
         other.genotypes.take_variants(alignment.rows[kept], swap=alignment.swap[kept])
@@ -100,29 +97,26 @@ def merge(*cohorts: Cohort, min_overlap: float = 0.05, threads: int | None = Non
     order = np.argsort(ranking)
     samples, excluded_samples = _pooled_people([ranked[rank] for rank in order])
     size = f"{len(samples):,} people and {counted(int(kept.sum()), 'shared variant')}"
+    unshared = unshared_variants(variants, lead, others, alignments)
     return Cohort(
         samples,
         variants[kept],
         Genotypes.side_by_side([views[rank] for rank in order]),
         excluded_samples,
-        pd.concat([lead.excluded_variants, variants[~kept], *_unshared(variants, lead, others, alignments)]),
+        pd.concat([lead.excluded_variants, variants[~kept], *unshared]),
         (*(note for cohort in given for note in cohort.notes), *notes, f"The merged cohort has {size}."),
     )
 
 
-def _name(cohort: Cohort) -> str:
-    return "+".join(cohort.samples["source"].unique())
-
-
 def _precedence(cohort: Cohort) -> tuple[int, int, str, str]:
     samples = cohort.samples
-    return -(samples["status"] == 1).sum(), -len(samples), _name(cohort), samples["IID"].min()
+    return -(samples["status"] == 1).sum(), -len(samples), cohort_name(cohort), samples["IID"].min()
 
 
 def _concatenated(cohorts: Sequence[Cohort]) -> list[Cohort]:
     """Each set of people once, in the order of first mention. Names pair the files of look-alike studies."""
     groups: list[list[int]] = []
-    for number in sorted(range(len(cohorts)), key=lambda number: _name(cohorts[number])):
+    for number in sorted(range(len(cohorts)), key=lambda number: cohort_name(cohorts[number])):
         cohort = cohorts[number]
         for group in reversed(groups):
             parts = [cohorts[member] for member in group]
@@ -192,8 +186,9 @@ def _check_overlap(lead: Cohort, other: Cohort, alignment: Alignment, min_overla
         for cohort in (lead, other)
     ]
     raise InputError(
-        f"{_name(lead)} ({len(lead.variants):,} variants) and {_name(other)} ({len(other.variants):,}) share "
-        f"only {shared:,}, and {mismatched:,} more have different alleles (first: {'; '.join(examples)}). "
+        f"{cohort_name(lead)} ({len(lead.variants):,} variants) and {cohort_name(other)} "
+        f"({len(other.variants):,}) share only {shared:,}, and {mismatched:,} more have different alleles "
+        f"(first: {'; '.join(examples)}). "
         "They may be on different genome builds with no IDs in common, or code their alleles differently: "
         "lift one over, or give both rsIDs and A, C, G, T alleles. If they are arrays with little in common, "
         "impute them, or set min_overlap (--min-overlap) to 0."
@@ -210,8 +205,9 @@ def _check_coding(lead: Cohort, other: Cohort, threads: int | None) -> None:
         if (np.where((effect == "1") | (rest == "2"), frequency, 1 - frequency) > 0.55).mean() > 0.02:
             return
     raise InputError(
-        f"{_name(lead)} and {_name(other)} code their alleles 1 and 2, and in each 1 is the rarer, as after "
-        "plink --recode 12. It may stand for different bases in the two. Export them with A, C, G and T."
+        f"{cohort_name(lead)} and {cohort_name(other)} code their alleles 1 and 2, and in each 1 is the "
+        "rarer, as after plink --recode 12. It may stand for different bases in the two. Export them with "
+        "A, C, G and T."
     )
 
 
@@ -240,59 +236,3 @@ def _with_failures(variants: pd.DataFrame, other: pd.DataFrame, alignment: Align
     theirs = other["filter"].iloc[alignment.rows].set_axis(variants.index).where(alignment.rows >= 0, "")
     ours = variants.get("filter", theirs)
     return variants.assign(filter=ours.mask(ours == "", theirs))
-
-
-def _phrases(fates: pd.Categorical, name: str) -> pd.Series:
-    wording = {fate: f"{fate} in {name}" for fate in FATES} | {
-        SAME: "",
-        ABSENT: f"absent from {name}",
-        AMBIGUOUS: f"ambiguous strand (A/T or C/G) in {name}",
-        REPEATED: "duplicate of another variant at the same site",
-    }
-    return pd.Series(pd.array([*wording.values()], dtype="str").take(fates.codes))
-
-
-def _reasons(variants: pd.DataFrame, others: list[Cohort], alignments: list[Alignment]) -> pd.Series:
-    """For a kept variant, its swaps and flips. For a dropped one, only what dropped it."""
-    kept = np.logical_and.reduce([alignment.rows >= 0 for alignment in alignments])
-    reasons = variants.get("reason", pd.Series("", variants.index)).where(kept, "")
-    for other, alignment in zip(others, alignments, strict=True):
-        phrases = _phrases(alignment.fate, _name(other)).set_axis(variants.index)
-        reasons = (reasons + "; " + phrases.where(kept | (alignment.rows < 0), "")).str.strip("; ")
-    return reasons
-
-
-def _unshared(
-    variants: pd.DataFrame, lead: Cohort, others: list[Cohort], alignments: list[Alignment]
-) -> list[pd.DataFrame]:
-    """The other cohorts' variants that no row of the lead stands for, each ID once, with new labels."""
-    listed = pd.concat([variants["variant_id"], lead.excluded_variants["variant_id"]])
-    tables, start = [], label_count(variants, lead.excluded_variants)
-    for other, alignment in zip(others, alignments, strict=True):
-        alone = alignment.other_fate.isin([ABSENT, MISMATCHED, REPEATED])
-        reasons = _phrases(alignment.other_fate[alone], _name(lead)).array
-        table = pd.concat([other.variants[alone].assign(reason=reasons), other.excluded_variants])
-        table = table[~occurs_in(table["variant_id"], listed)]
-        tables.append(table.set_axis(start + np.arange(len(table))))
-        listed, start = pd.concat([listed, table["variant_id"]]), start + len(table)
-    return tables
-
-
-def _account(lead: Cohort, other: Cohort, alignment: Alignment) -> list[str]:
-    counts, ours, theirs = alignment.fate.value_counts(), _name(lead), _name(other)
-    matched = ", ".join(f"{counts[fate]:,} {fate}" for fate in FATES[:4])
-    kept, extra = int((alignment.rows >= 0).sum()), (alignment.other_fate == ABSENT).sum()
-    notes = [
-        f"{theirs} against {ours}: {counted(kept, 'variant')} matched ({matched}). Dropped: "
-        f"{counts[MISMATCHED]:,} with different alleles, {counts[AMBIGUOUS]:,} A/T or C/G of ambiguous "
-        f"strand, {counts[REPEATED]:,} duplicates, {counts[ABSENT]:,} only in {ours} and {extra:,} only "
-        f"in {theirs}."
-    ]
-    if alignment.two_builds:
-        notes.append(
-            f"{theirs} and {ours} put the same IDs at different positions, so they are on two genome builds. "
-            f"Variants were joined by ID and alleles, and have the positions of {ours}."
-        )
-    if alignment.shared_strand:
-        notes.append(f"{theirs} and {ours} share a strand, so their A/T and C/G SNPs were kept.")
-    return notes

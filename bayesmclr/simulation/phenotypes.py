@@ -81,7 +81,7 @@ def with_phenotype(
 
     beta = effect_sizes(effects, cohort.variants["variant_id"])
     genetic, _ = _score(cohort, beta, False, threads)
-    small = np.zeros(len(beta))
+    small: Floats = np.zeros(len(beta))
     if heritability:
         variance = heritability * (LOGISTIC_VARIANCE / (1 - heritability) if logistic else 1)
         polygenic, small = _polygenic(rng, cohort, polygenes, variance, threads)
