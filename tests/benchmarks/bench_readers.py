@@ -46,21 +46,26 @@ FORMATS = {
 }
 
 
+def _timings(prefix, people, variants, seed, repeats):
+    """Our time and the library's for each format, on a new study of this size."""
+    simulated_bed(prefix, trios=0, cases=people // 2, controls=people // 2, variants=variants, seed=seed)
+    for ending, (_, bare, export) in FORMATS.items():
+        if export:
+            timed_plink2("--bfile", prefix, *export, "--out", prefix)
+        path = f"{prefix}.{ending}"
+        # These two are opened in place, so they are decoded here. Reading any other file converts it all.
+        reader = {"bed": "calls", "pgen": "raw_packed"}.get(ending)
+        code = OURS.format(path=path, reader=reader) if reader else f"bm.read({path!r})"
+        runs = 2 if reader else repeats
+        theirs = timed([sys.executable, "-c", bare.format(path=path)], repeats=runs)
+        yield ending, (timed_python(code, repeats=runs), theirs)
+
+
 def run(folder, seed):
-    start_up = timed_python("bm.read", repeats=2)
+    start_up = dict(_timings(folder / "readers_tiny", 20, 1000, seed, 2))
     for size, (people, variants) in SIZES.items():
-        prefix = folder / f"readers_{size}"
-        simulated_bed(prefix, trios=0, cases=people // 2, controls=people // 2, variants=variants, seed=seed)
-        for ending, (library, bare, export) in FORMATS.items():
-            if export:
-                timed_plink2("--bfile", prefix, *export, "--out", prefix)
-            path, repeats = f"{prefix}.{ending}", 2 if size == "small" or not export else 1
-            # These two are opened in place, so they are decoded here. Reading any other file converts it all.
-            reader = {"bed": "calls", "pgen": "raw_packed"}.get(ending)
-            code = OURS.format(path=path, reader=reader) if reader else f"bm.read({path!r})"
-            ours = timed_python(code, repeats=repeats)
-            theirs = timed([sys.executable, "-c", bare.format(path=path)], repeats=repeats)
-            remark = f"{start_up.seconds:.1f} s of ours is importing pandas and numba"
-            yield Row(
-                f"Read .{ending}, {people:,} people x {variants:,} variants", ours, library, theirs, remark
-            )
+        timings = _timings(folder / f"readers_{size}", people, variants, seed, 2 if size == "small" else 1)
+        for ending, (ours, theirs) in timings:
+            remark = "start-up takes {.seconds:.2f} s and {.seconds:.2f} s".format(*start_up[ending])
+            task = f"Read .{ending}, {people:,} people x {variants:,} variants"
+            yield Row(task, ours, FORMATS[ending][0], theirs, remark)
