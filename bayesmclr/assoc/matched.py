@@ -31,7 +31,7 @@ CODINGS: dict[GenotypeModel, list[Coding]] = {
     "recessive": ["recessive"],
     "general": ["multiplicative", "heterozygous"],
 }
-# About 4.6% of null variants need a saddlepoint, and so one block's just fill a tile.
+# Up to 4.6% of null variants need a saddlepoint, and so one block's fit in a tile.
 BLOCK = 4864
 
 

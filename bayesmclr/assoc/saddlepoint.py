@@ -15,8 +15,16 @@ from bayesmclr.strata.likelihood import ABSENT_BELOW, Evaluation, as_weights, ev
 from bayesmclr.strata.terms import Terms
 
 NORMAL_UP_TO = 2.0
-"""Below this |z| the normal approximation is used."""
+"""Below this |z| the normal approximation is always used."""
 _STEEPEST = 16.0
+
+
+def normal_up_to(information: Floats) -> Floats:
+    """The |z| up to which the normal tail serves.
+
+    Skewness cancels between the two tails, bar a relative error of about z^6 / (72 information).
+    """
+    return np.maximum(NORMAL_UP_TO, information ** (1 / 6))
 
 
 def normal_log_p(z: Floats) -> Floats:

@@ -7,14 +7,14 @@ import numpy as np
 
 from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.assoc.adjustment import Adjustment
-from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p, two_sided_log_p
+from bayesmclr.assoc.saddlepoint import normal_log_p, normal_up_to, two_sided_log_p
 from bayesmclr.parallel import split
 from bayesmclr.strata.design import Coding, Design, Tile, as_floats
-from bayesmclr.strata.likelihood import as_weights, evaluate
+from bayesmclr.strata.likelihood import Evaluation, as_weights, evaluate
 from bayesmclr.strata.terms import Terms
 from bayesmclr.strata.tiles import LANES
 
-NO_INFORMATION = 1e-5
+NO_INFORMATION = COLLINEAR = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +85,11 @@ class ScoreTest:
 
     def sums(self, tile: Tile) -> Floats:
         """The fields of `Scores` in one tile, stacked: join tiles with `Scores.of`."""
-        values, offsets = self.arrays(tile)
-        at = evaluate(self.terms, values, self._weights(tile, offsets))
+        weights = self._weights(tile, self._offsets(tile))
+        if self.coding == "heterozygous":
+            at = self._dominance(tile, weights)[0]
+        else:
+            at = evaluate(self.terms, self._adjusted(tile, self.coding), weights)
         return np.vstack([at.score, at.information, at.variance * self.inflation, tile.mendel_excess])
 
     def log_p(self, variants: Ints, scores: Scores, where: Bools | bool = True) -> Floats:
@@ -94,28 +97,40 @@ class ScoreTest:
         evidence = scores.evidence
         z = evidence / np.sqrt(scores.information)
         log_p = normal_log_p(z)
-        for lanes in split(np.flatnonzero(where & (z > NORMAL_UP_TO)), LANES):
+        for lanes in split(np.flatnonzero(where & (z > normal_up_to(scores.information))), LANES):
             values, offsets = self.arrays(self.design.tile(variants[lanes]))
             log_p[lanes] = two_sided_log_p(self.terms, values, offsets, evidence[lanes])
         return log_p
 
     def arrays(self, tile: Tile) -> tuple[Array, Floats | None]:
         """The values to test, less what covariates explain, and their log weights under the null."""
-        offsets = tile.offsets
-        if self.adjustment:
-            fitted = self.adjustment.predictor.astype(np.float32)[:, None]
-            offsets = fitted if offsets is None else offsets + fitted
-        if self.coding != "heterozygous":
-            return self._adjusted(tile, self.coding), offsets
-        additive = as_floats(self._adjusted(tile, "multiplicative"))
-        dominance = as_floats(self._adjusted(tile, "heterozygous"))
-        weights = self._weights(tile, offsets)
+        values, offsets = self._adjusted(tile, self.coding), self._offsets(tile)
+        if self.coding == "heterozygous":
+            slope = self._dominance(tile, self._weights(tile, offsets))[1].astype(np.float32)
+            values = as_floats(values) - self._adjusted(tile, "multiplicative") * slope
+        return values, offsets
+
+    def _offsets(self, tile: Tile) -> Floats | None:
+        if not self.adjustment:
+            return tile.offsets
+        fitted = self.adjustment.predictor.astype(np.float32)[:, None]
+        return fitted if tile.offsets is None else tile.offsets + fitted
+
+    def _dominance(self, tile: Tile, weights: Floats | None) -> tuple[Evaluation, Floats]:
+        """The likelihood along heterozygosity less its regression on the count, and that slope."""
+        count, heterozygous = self._adjusted(tile, "multiplicative"), self._adjusted(tile, "heterozygous")
+        # Two missing calls would overflow a byte.
+        summed = count + (heterozygous * (heterozygous > 0) if count.dtype == np.int8 else heterozygous)
         first, second, both = (
-            evaluate(self.terms, values, weights).information
-            for values in (additive, dominance, additive + dominance)
+            evaluate(self.terms, values, weights) for values in (count, heterozygous, summed)
         )
-        slope = (both - first - second) / (2 * np.maximum(first, NO_INFORMATION))
-        return dominance - additive * slope.astype(np.float32), offsets
+        covariance = (both.by_cluster[:, 1] - first.by_cluster[:, 1] - second.by_cluster[:, 1]) / 2
+        slope = covariance.sum(axis=0) / np.maximum(first.information, NO_INFORMATION)
+        score = second.by_cluster[:, 0] - slope * first.by_cluster[:, 0]
+        information = second.by_cluster[:, 1] - slope * (2 * covariance - slope * first.by_cluster[:, 1])
+        # Where the two are collinear, a difference of sums leaves rounding error in place of zero.
+        information *= information.sum(axis=0) > COLLINEAR * second.information
+        return Evaluation(np.stack([score, information], axis=1), second.log_likelihood), slope
 
     def _adjusted(self, tile: Tile, coding: Coding) -> Array:
         values = self.design.coded(tile.values, coding)

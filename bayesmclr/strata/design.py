@@ -210,10 +210,8 @@ class Design:
         """Recode allele counts. One copy on a haploid chromosome counts as homozygous."""
         if coding == "multiplicative":
             return values
-        spare = (self.ploidy - 1).astype(values.dtype)[:, None]
-        carrier, homozygote = np.minimum(values, 1), np.maximum(values - spare, 0)
-        code = {"dominant": carrier, "recessive": homozygote}.get(coding)
-        return np.where(values > ABSENT_BELOW, carrier - homozygote if code is None else code, values)
+        worth = {"dominant": (1, 0), "recessive": (0, 1), "heterozygous": (1, -1)}[coding]
+        return tiles.recoded(values, self.ploidy, *worth)
 
     def frequency(self, values: Array) -> Floats:
         """The effect allele's frequency among cases, controls, probands and their complements."""

@@ -1,5 +1,7 @@
 """Turning a few hundred variants into a tile: people and pseudo-controls in rows, variants in lanes."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -93,53 +95,78 @@ def add_pseudo_controls(tile: Array, children: Ints) -> Floats:
     numpy.ndarray
         Shape (2, lanes): over the Mendel errors, the sum and the sum of squares of child less mid-parent.
     """
-    return _add_pseudo_controls(tile, children, np.float32(missing_code(tile)))
+    return _add_pseudo_controls(tile, children, missing_code(tile))
 
 
 @_kernel
-def _add_pseudo_controls(tile: Array, children: Ints, absent: np.float32) -> Floats:
-    lanes = tile.shape[1]
-    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
-    excess, excess_squared = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
-    four = np.empty((4, lanes), np.float32)
+def _add_pseudo_controls(tile: Array, children: Ints, absent: Any) -> Floats:
+    lanes, number = tile.shape[1], tile.dtype.type  # Staying in the tile's type fits most lanes in a vector.
+    zero, one, two, floor = number(0), number(1), number(2), number(ABSENT_BELOW)
+    slack = number(0.75)  # for dosages; it is 0 for calls
+    excess, five = np.zeros((2, lanes)), np.empty((5, lanes), tile.dtype)
     for row in children:
+        errors = False
         for lane in range(lanes):
-            child = np.float32(tile[row, lane])
-            father, mother = np.float32(tile[row + 1, lane]), np.float32(tile[row + 2, lane])
-            complete = child + father + mother > np.float32(ABSENT_BELOW)
-            middle = half * (father + mother)
-            shift = child - middle
-            reach = one - half * (abs(father - one) + abs(mother - one))  # half a copy a heterozygous parent
-            error = complete & (abs(shift) > reach + np.float32(0.75))
+            child, father, mother = tile[row, lane], tile[row + 1, lane], tile[row + 2, lane]
+            complete = (child > floor) & (father > floor) & (mother > floor)
+            most = number(min(father, one) + min(mother, one))
+            least, complement = number(father + mother - most), number(father + mother - child)
+            error = complete & ((child < number(least - slack)) | (child > number(most + slack)))
             sound = complete & ~error
-            certain = (
-                sound & (np.rint(child) == child) & (np.rint(father) == father) & (np.rint(mother) == mother)
-            )
-            other_shift = half if reach == half else reach - abs(shift)
-            four[0, lane] = absent if error else child
-            four[1, lane] = middle - shift if sound else absent
-            four[2, lane] = middle - other_shift if certain else absent
-            four[3, lane] = middle + other_shift if certain else absent
-            excess[lane] += shift if error else zero
-            excess_squared[lane] += shift * shift if error else zero
+            certain = sound & _is_whole(child) & _is_whole(father) & _is_whole(mother)
+            # Of two heterozygous parents, a homozygous child and its complement leave two heterozygotes.
+            inward = number((number(most - least) == two) & (child != one))
+            five[0, lane] = absent if error else child
+            five[1, lane] = complement if sound else absent
+            five[2, lane] = number(least + inward) if certain else absent
+            five[3, lane] = number(most - inward) if certain else absent
+            five[4, lane] = number(child - complement) if error else zero
+            errors |= error
         for member in range(4):
             for lane in range(lanes):
-                tile[row + member, lane] = four[member, lane]
-    return np.stack((excess, excess_squared)).astype(np.float64)
+                tile[row + member, lane] = five[member, lane]
+        for lane in range(lanes if errors else 0):
+            excess[0, lane] += five[4, lane] / 2
+            excess[1, lane] += (five[4, lane] / 2) ** 2
+    return excess
+
+
+@_kernel
+def _is_whole(copies: Any) -> bool:
+    return (copies == 0) | (copies == 1) | (copies == 2)
 
 
 @_kernel
 def allele_frequency(tile: Array, rows: Ints, ploidy: Ints) -> Floats:
     """The effect allele's frequency among `rows`, in each lane."""
-    lanes = tile.shape[1]
-    copies, alleles = np.zeros(lanes, np.float32), np.zeros(lanes, np.float32)
-    for entry in range(0, len(rows), 2):  # Two rows a pass halve the traffic to the sums.
-        first, second = rows[entry], rows[min(entry + 1, len(rows) - 1)]
-        held, also_held = np.float32(ploidy[first]), np.float32(ploidy[second])
-        floor = np.float32(ABSENT_BELOW if entry + 1 < len(rows) else np.inf)
+    lanes, number = tile.shape[1], tile.dtype.type
+    zero, floor = number(0), number(ABSENT_BELOW)
+    totals, (copies, alleles) = np.zeros((2, lanes)), np.zeros((2, lanes), tile.dtype)
+    for first in range(0, len(rows), 60):  # So few rows can be summed in a byte.
+        for row in rows[first : first + 60]:
+            held = number(ploidy[row])
+            for lane in range(lanes):
+                x = tile[row, lane]
+                copies[lane] += x if x > floor else zero
+                alleles[lane] += held if x > floor else zero
         for lane in range(lanes):
-            x, y = np.float32(tile[first, lane]), np.float32(tile[second, lane])
-            has_x, has_y = x > np.float32(ABSENT_BELOW), y > floor
-            copies[lane] += (x if has_x else np.float32(0)) + (y if has_y else np.float32(0))
-            alleles[lane] += (held if has_x else np.float32(0)) + (also_held if has_y else np.float32(0))
-    return copies.astype(np.float64) / alleles
+            totals[0, lane] += copies[lane]
+            totals[1, lane] += alleles[lane]
+            copies[lane] = alleles[lane] = zero
+    return totals[0] / totals[1]
+
+
+@_kernel
+def recoded(tile: Array, ploidy: Ints, per_carrier: int, per_homozygote: int) -> Array:
+    """So much for carrying the allele, plus so much for carrying no other. Dosages are interpolated."""
+    coded, number = np.empty_like(tile), tile.dtype.type
+    zero, one, floor = number(0), number(1), number(ABSENT_BELOW)
+    first, second = number(per_carrier), number(per_homozygote)
+    for row in range(len(tile)):
+        spare, copies, target = number(ploidy[row] - 1), tile[row], coded[row]
+        for lane in range(len(copies)):
+            x = copies[lane]
+            carrier, homozygote = x if x < one else one, number(x - spare) if x > spare else zero
+            value = number(number(first * carrier) + number(second * homozygote))
+            target[lane] = value if x > floor else x
+    return coded
