@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -44,8 +45,9 @@ def resumable(folder: Path) -> Iterator[None]:
     """Within the block, `screen_blocks` saves to `folder` and reuses what is there from the same job."""
     journal = _Journal(folder)
     for file in folder.glob("blocks-*.npz"):
-        with np.load(file) as arrays:
-            for label, values in arrays.items():
+        # A power cut can damage a file. Its blocks are then done again.
+        with suppress(BadZipFile, EOFError, ValueError), file.open("rb") as stream:
+            for label, values in dict(np.load(stream)).items():
                 place, name = label.split(" ", 1)
                 journal.finished.setdefault(int(place), {})[name] = values
     token = _journal.set(journal)

@@ -14,6 +14,8 @@ from bayesmclr.parallel import map_blocks
 
 type PathLike = str | os.PathLike[str]
 
+SCRATCH = ".partial-"
+"""How the name of an unfinished file or folder begins."""
 # A spreadsheet would run such a cell as a formula, so it is written behind an apostrophe.
 _FORMULA = r"'*(?:[=@].|[+-].*[^0-9.])"
 
@@ -23,7 +25,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block succeeds, and is removed if not."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name}")
+    scratch = target.with_name(f"{SCRATCH}{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         yield scratch
         scratch.replace(target)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -133,8 +134,10 @@ class Posterior(Result):
         tree = self.idata.copy()
         record = {"model": self.model, "notes": list(self.notes), "table": self.table.to_dict("list")}
         tree.attrs = tree.attrs | {"bayesmclr": json.dumps(record)}
+        # HDF5 crashes the process when a write of its own finds the disk full.
+        tree.to_netcdf(content := BytesIO(), engine="h5netcdf")
         with atomic(path) as scratch:
-            tree.to_netcdf(scratch, engine="h5netcdf")
+            scratch.write_bytes(content.getbuffer())
         return None
 
     @classmethod

@@ -1,5 +1,6 @@
 """Running a command, and turning what goes wrong into one message and an exit code."""
 
+import errno
 import gc
 import sys
 from collections.abc import Callable, Sequence
@@ -22,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(str(error), 2)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return _fail(f"A file could not be written ({error.strerror}). Make room, and run it again.", 2)
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 2)
     except MemoryError:
         return _fail("Out of memory. Finished stages are kept; use fewer --threads or a larger machine.", 1)

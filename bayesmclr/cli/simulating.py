@@ -99,6 +99,7 @@ def _simulate(out: str, say: Callable[[str], object], options: dict[str, Any]) -
     from shutil import disk_usage
 
     from bayesmclr.io import source_files
+    from bayesmclr.pipeline.fingerprints import digest, file_fingerprint, named_files
     from bayesmclr.pipeline.folder import StudyFolder
     from bayesmclr.simulation.result import SUFFIXES
 
@@ -119,9 +120,10 @@ def _simulate(out: str, say: Callable[[str], object], options: dict[str, Any]) -
                 f"{free / 1e9:,.1f} GB free. Ask for fewer, or choose another disk."
             )
         say(f"{simulation}\nWriting {variants * people:,} genotypes.")
-        record = {"key": __version__, "rests_on": {}, "options": options}
+        given = options | {"threads": None, "inputs": [*map(file_fingerprint, named_files(inputs))]}
+        record = {"key": digest([__version__, given]), "rests_on": {}, "options": options}
         writers: dict[str, Callable[[Path], object]] = dict.fromkeys(files, lambda path: None)
-        writers[files[0]] = lambda path: simulation.write(prefix)  # It writes all of them.
+        writers[files[0]] = lambda path: simulation.write(path.with_name(STEM))  # It writes all of them.
         folder.commit("simulate", record | {"seconds": round(perf_counter() - start, 1)}, writers)
     say(f"Wrote {prefix}.bed, .bim and .fam. The truth is in {STEM}.truth.tsv and {STEM}.people.tsv.")
 

@@ -1,17 +1,19 @@
 """The study folder: which files are ours, which stages are finished, and what each rests on."""
 
 import json
+import shutil
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, atomic
+from bayesmclr.files import SCRATCH, PathLike
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -34,8 +36,8 @@ def checksum(path: Path) -> str:
 class StudyFolder:
     """A folder and its manifest.
 
-    The manifest is rewritten before files are touched and again after, so that wherever a run is killed,
-    it lists no stage as finished whose files are not all there.
+    Wherever a run is killed, each of our files belongs to a stage of the manifest, which holds its checksum.
+    A stage may then lack some files, and is not reused.
 
     Attributes
     ----------
@@ -60,14 +62,15 @@ class StudyFolder:
         manifest = None
         with suppress(ValueError):
             manifest = json.loads(file.read_bytes())
-        if not isinstance(manifest, dict) or manifest.get("format") != "bayesmclr study":
-            raise InputError(f"{file} is damaged, or was not written by bayesmclr. Choose another folder.")
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{self.path} has format version {manifest['format_version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade bayesmclr."
-            )
-        return manifest
+        match manifest:
+            case {"format": "bayesmclr study", "format_version": int(version)} if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path} has format version {version}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade bayesmclr."
+                )
+            case {"format": "bayesmclr study", "format_version": int(), "stages": {}, "files": {}}:
+                return manifest
+        raise InputError(f"{file} is damaged, or was not written by bayesmclr. Choose another folder.")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -85,8 +88,11 @@ class StudyFolder:
                 f"Another run is using {self.path}. Wait for it, or choose another folder."
             ) from None
         try:
-            for leftover in (*self.path.glob(".partial-*"), *state.glob(".partial-*")):
-                leftover.unlink()
+            for leftover in sorted(state.rglob(f"{SCRATCH}*"), reverse=True):
+                if leftover.is_dir():
+                    shutil.rmtree(leftover)
+                else:
+                    leftover.unlink()
             self.manifest = self._read_manifest()
             yield
         finally:
@@ -97,6 +103,12 @@ class StudyFolder:
                     if is_new:
                         self.path.rmdir()
             lock.release()
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder for unfinished files, which the next run removes if this one is killed."""
+        with TemporaryDirectory(prefix=SCRATCH, dir=self.path / STATE) as folder:
+            yield Path(folder)
 
     def is_current(self, stage: str, key: str) -> bool:
         """Whether `stage` was finished with this key, and its files are as it left them."""
@@ -124,47 +136,60 @@ class StudyFolder:
                 )
 
     def commit(self, stage: str, record: dict[str, Any], writers: Writers) -> None:
-        """Replace a stage's files, and remove every result that rested on its old ones."""
+        """Replace a stage's files, and remove every result that this makes stale.
+
+        All is written aside before anything is removed, so a full disk leaves the folder as it was.
+        """
         self.claim(writers)
-        same = stage in self.stages and self.stages[stage]["key"] == record["key"]
+        stale = self._stale(stage, record, writers)
+        outgoing = {
+            *writers,
+            *(name for gone in stale for name in self.stages.get(gone, {}).get("files", [])),
+        }
+        outgoing = {name for name in outgoing if not self.is_input(name)}
+        written = [name for name in writers if name in outgoing]
+        stages = {name: old for name, old in self.stages.items() if name not in stale}
+        files = {name: crc for name, crc in self.manifest["files"].items() if name not in outgoing}
+        with self.scratch() as aside:
+            for name in written:
+                (aside / name).parent.mkdir(exist_ok=True)
+                writers[name](aside / name)
+            manifest = self.manifest | {
+                "stages": stages | {stage: record | {"files": list(writers)}},
+                "files": files | {name: checksum(aside / name) for name in written},
+            }
+            (aside / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+            for name in sorted(outgoing):
+                self._clear(name)
+            (aside / MANIFEST).replace(self.path / MANIFEST)
+            self.manifest = manifest
+            for name in written:
+                (aside / name).replace(self.path / name)
+
+    def _stale(self, stage: str, record: dict[str, Any], files: Collection[str]) -> set[str]:
+        """`stage`, those that read another version of its inputs or `files`, and all that rest on them."""
         stale = {stage}
-        while not same and (
-            more := {name for name, old in self.stages.items() if stale & {*old["rests_on"]}} - stale
-        ):
+        if self.stages.get(stage, {}).get("key") == record["key"]:
+            return stale
+        now: dict[Path, str | None] = {(self.path / name).resolve(): None for name in files}
+        now |= {Path(path).resolve(): fingerprint for path, fingerprint in record.get("inputs", {}).items()}
+        for name in self.stages.keys() - record["rests_on"].keys():
+            read = self.stages[name].get("inputs", {})
+            if any(now.get(Path(path).resolve(), then) != then for path, then in read.items()):
+                stale.add(name)
+        while more := {name for name, old in self.stages.items() if stale & {*old["rests_on"]}} - stale:
             stale |= more
-        if "summary" in record and not same:
-            stale.add("report")  # It shows every analysis, also one that is new.
-        old_files = {name for gone in stale for name in self.stages.pop(gone, {}).get("files", [])}
-        for name in sorted(old_files | {*writers}):
-            self._clear(name)
-        # Ours from now on, whatever state a killed run leaves them in.
-        written = [name for name in writers if not self.is_input(name)]
-        self.manifest["files"] |= dict.fromkeys(written)
-        self._write_manifest()
-        for name in written:
-            writers[name](self.path / name)
-            self.manifest["files"][name] = checksum(self.path / name)
-        self.stages[stage] = record | {"files": list(writers)}
-        self._write_manifest()
+        # The report shows every analysis, also one that is new.
+        return stale | {"report"} if "summary" in record else stale
 
     def _clear(self, name: str) -> None:
         file = self.path / name
         # A manifest from elsewhere must not be able to reach files outside its folder.
         inside = file.resolve().parent in [(self.path / part).resolve() for part in ("", STATE, EXPORT)]
-        if self.is_input(name) or not inside:
+        if not inside:
             return
-        if (
-            file.is_file()
-            and not name.startswith(STATE)
-            and self.manifest["files"].get(name)
-            and not self.is_intact(name)
-        ):
+        if file.is_file() and not name.startswith(STATE) and not self.is_intact(name):
             spare = (file.with_name(f"{file.stem}.edited{number or ''}{file.suffix}") for number in count())
             kept = file.rename(next(path for path in spare if not path.exists()))
             self.say(f"{name} had been edited, so it is kept as {kept.name} and not used.")
         file.unlink(missing_ok=True)
-        self.manifest["files"].pop(name, None)
-
-    def _write_manifest(self) -> None:
-        with atomic(self.path / MANIFEST) as scratch:
-            scratch.write_text(json.dumps(self.manifest, indent=1) + "\n", encoding="utf-8")

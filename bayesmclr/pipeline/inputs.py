@@ -10,11 +10,11 @@ import pandas as pd
 from bayesmclr import io
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
+from bayesmclr.files import PathLike, atomic
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.packing import byte_width
 from bayesmclr.genotypes.store import LostMatrix
-from bayesmclr.pipeline.fingerprints import file_fingerprint
+from bayesmclr.pipeline.fingerprints import describe, digest, file_fingerprint
 from bayesmclr.pipeline.folder import STATE
 
 
@@ -44,8 +44,10 @@ class Inputs:
         for path in [*genotypes, *controls]:
             io.source_files(path)  # so that an error names the path as the user typed it
         if isinstance(pheno, pd.DataFrame):
-            pheno.to_csv(folder / STATE / "phenotypes.csv", index=pheno.index.name is not None)
-            pheno = folder / STATE / "phenotypes.csv"
+            # Named for its contents, so that the stored cohort keeps its own if this one is refused.
+            frame, pheno = pheno, folder / STATE / f"phenotypes-{digest(describe(pheno))}.csv"
+            with atomic(pheno) as scratch:
+                frame.to_csv(scratch, index=frame.index.name is not None)
         return cls(
             [*map(_absolute, genotypes)],
             [*map(_absolute, controls)],

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from bayesmclr import __version__
 from bayesmclr.assoc.fates import fates
 from bayesmclr.files import write_tsv
 from bayesmclr.pipeline.fingerprints import digest, file_fingerprint, named_files
-from bayesmclr.pipeline.folder import EXPORT, STATE
+from bayesmclr.pipeline.folder import EXPORT
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.pipeline.study import Study
 
@@ -24,10 +23,9 @@ def write_samples(study: Study) -> None:
     screen = stages.get("screen")
     used = screen["rests_on"] if screen else rests_on
     strata, ancestry = (study.result(name) if name in used else None for name in ("match", "eigenmap"))
-    people = fates(study.cohort, screen["options"]["method"] if screen else None, strata, ancestry)
+    people = fates(study.cohort, study.result("screen") if screen else None, strata, ancestry)
     people.loc[people["role"] == "measured", ["role", "reason"]] = "control", "has a quantitative trait"
-    record = {"key": key, "rests_on": rests_on, "seconds": 0.0}
-    folder.commit("samples", record, {"samples.tsv": partial(write_tsv, people)})
+    folder.commit("samples", _record(key, rests_on), {"samples.tsv": partial(write_tsv, people)})
 
 
 def write_report(study: Study, options: Mapping[str, Any]) -> None:
@@ -38,14 +36,11 @@ def write_report(study: Study, options: Mapping[str, Any]) -> None:
     rests_on = _analyses(study)
     key = digest([__version__, rests_on, options, [*map(file_fingerprint, named_files([*options.values()]))]])
     if not folder.is_current(name, key):
-        # Drawn aside first, so that a failure leaves the earlier report.
-        with TemporaryDirectory(dir=study.path / STATE) as scratch:
-            drawn = report(
-                Path(scratch) / "page.html", *study.results(), provenance=study.manifest, **options
-            )
-            folder.commit(
-                name, {"key": key, "rests_on": rests_on, "seconds": 0.0}, {f"{name}.html": drawn.replace}
-            )
+
+        def draw(path: Path) -> None:
+            report(path, *study.results(), provenance=study.manifest, **options)
+
+        folder.commit(name, _record(key, rests_on), {f"{name}.html": draw})
     folder.say(f"Report: {folder.path / name}.html")
 
 
@@ -53,23 +48,19 @@ def write_exports(study: Study, options: Mapping[str, Any]) -> None:
     """Write other programs' formats into ``export``, where they are removed once they are stale."""
     from bayesmclr.report import export
 
-    folder = study.folder
-    with TemporaryDirectory(dir=study.path / STATE) as scratch:
+    folder, rests_on = study.folder, _analyses(study)
+    with folder.scratch() as scratch:
         written = export(scratch, *study.results(), provenance=study.manifest, **options)
         folder.claim([f"{EXPORT}/{Path(path).name}" for path in written.table["path"]])
         (study.path / EXPORT).mkdir(exist_ok=True)
         for name, paths in written.table.groupby("format")["path"]:
-            record = {
-                "key": digest([_analyses(study), options]),
-                "rests_on": _analyses(study),
-                "seconds": 0.0,
-            }
-            folder.commit(
-                f"export {name}",
-                record,
-                {f"{EXPORT}/{Path(path).name}": Path(path).replace for path in paths},
-            )
+            writers = {f"{EXPORT}/{Path(path).name}": Path(path).replace for path in paths}
+            folder.commit(f"export {name}", _record(digest([rests_on, options]), rests_on), writers)
     folder.say(f"{written}\nIn {study.path / EXPORT}")
+
+
+def _record(key: str, rests_on: dict[str, str]) -> dict[str, Any]:
+    return {"key": key, "rests_on": rests_on, "seconds": 0.0}
 
 
 def _analyses(study: Study) -> dict[str, str]:

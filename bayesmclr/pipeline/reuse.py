@@ -73,7 +73,7 @@ class StageRunner:
         record = self._record(verb, before, options) | {**(facts or {})}
         key = digest([__version__, record])
         self.folder.claim(stage.files)
-        if self.folder.is_current(name, key):
+        if reused := self.folder.is_current(name, key):
             self.folder.say(f"{stage.title}: unchanged, reused")
         else:
             # A table that the stage takes as it is can stay in place of the one that it would write.
@@ -90,12 +90,14 @@ class StageRunner:
             }
             given = {option: describe(value) for option, value in self.options.items()}
             self.folder.manifest |= {"seed": given.get("seed", 0), "options": given, "versions": _versions()}
-            self.folder.commit(name, record, stage.writers(result))
-            for blocks in state.glob(f"unfinished-{name}-*"):
-                shutil.rmtree(blocks)
+            writers = stage.writers(result)
+            self._refuse_to_replace(writers.keys() - {stage.table})
+            self.folder.commit(name, record, writers)
             lines = [f"  {label}: {fact}" for label, fact in record["summary"].items()]
             lines += [f"  - {note}" for note in getattr(result, "notes", ())]
             self.folder.say("\n".join([f"{stage.title} ({record['seconds']:.1f} s)", *lines]))
+        for blocks in (self.folder.path / STATE).glob(f"unfinished-{name}-{key if reused else '*'}"):
+            shutil.rmtree(blocks)
         self.done.add(name)
         return name
 

@@ -127,6 +127,7 @@ def test_an_edited_result_is_kept_aside_and_not_reused(geno, tmp_path):
 def test_a_run_stopped_while_writing_resumes_to_the_same_result(geno, tmp_path, monkeypatch, failure):
     bm.run(geno, out=tmp_path / "whole", until="screen")
     bm.run(geno, out=tmp_path / "stopped", until="screen", max_controls=1)
+    before = contents(tmp_path / "stopped")
 
     def stop(*arguments):
         raise failure
@@ -134,7 +135,7 @@ def test_a_run_stopped_while_writing_resumes_to_the_same_result(geno, tmp_path, 
     with monkeypatch.context() as patch, pytest.raises(failure):
         patch.setattr(stages, "write_fields", stop)
         bm.run(geno, out=tmp_path / "stopped", until="screen")
-    assert not (tmp_path / "stopped" / "screen.tsv").exists()
+    assert contents(tmp_path / "stopped") == before
     assert redone(geno, tmp_path / "stopped") == ["Strata", "Screen"]
     assert contents(tmp_path / "stopped") == contents(tmp_path / "whole")
 
