@@ -14,12 +14,15 @@ from xarray import DataTree
 
 from bayesmclr.arrays import Floats
 from bayesmclr.bayes.compilation import Compiled
+from bayesmclr.errors import InputError
 from bayesmclr.parallel import progress
 from bayesmclr.results import counted
 
 R_HAT_BELOW = 1.01
 EFFECTIVE_DRAWS_ABOVE = 400
 SAFER_ACCEPTANCE, SAFER_LENGTH = 0.97, 3
+MOST_VALUES = 50_000_000
+"""Chains times draws times parameters. A rerun holds three times as many, in several copies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,11 @@ def is_internal(name: str) -> bool:
 def sample(model: pm.Model, settings: Mapping[str, Any], seed: int) -> Fit:
     """Sample `model` with the ``[sampler]`` `settings`. If a check fails, rerun longer in smaller steps."""
     compiled = Compiled(model)
+    if (values := settings["chains"] * settings["draws"] * compiled.size) > MOST_VALUES:
+        raise InputError(
+            f"{settings['chains']} chains of {settings['draws']:,} draws of {compiled.size:,} parameters are "
+            f"{values:,} values, and the limit is {MOST_VALUES:,}. Ask for fewer draws or variants."
+        )
     fit = _checked(_draw(model, compiled, seed, **settings))
     if not fit.faults:
         return fit
@@ -92,7 +100,7 @@ def _draw(
             make_initial_point_fn=lambda start: np.random.default_rng(start).uniform(-1, 1, compiled.size),
         )
         # The density holds the interpreter's lock, so a second thread would only wait.
-        trace = nutpie.sample(
+        sampler = nutpie.sample(
             target,
             draws=draws,
             tune=tune,
@@ -102,7 +110,13 @@ def _draw(
             target_accept=target_accept,
             save_warmup=False,
             progress_bar=False,
+            blocking=False,  # Blocking, nutpie answers Ctrl-C with the draws so far, as if it had finished.
         )
+        try:
+            trace = sampler.wait()
+        except BaseException:
+            sampler.cancel()
+            raise
     values = compiled.values(trace["posterior"]["point"].to_numpy())
     kept = {name: value for name, value in values.items() if not is_internal(name)}
     statistics = ("diverging", "depth", "energy", "logp", "n_steps", "step_size")

@@ -1,0 +1,35 @@
+import _thread
+
+import pymc as pm
+import pytest
+
+import bayesmclr as bm
+from bayesmclr.bayes.compilation import Compiled
+from bayesmclr.bayes.sampling import sample
+
+SAMPLER = {"chains": 2, "draws": 5000, "tune": 100, "target_accept": 0.8}
+
+
+def normal(variants):
+    with pm.Model(coords={"variant": range(variants)}) as model:
+        pm.Normal("beta", dims="variant")
+    return model
+
+
+def test_ctrl_c_stops_the_fit_and_is_not_taken_for_its_end(monkeypatch):
+    calls, density = [], Compiled.density
+
+    def interrupted(self, point):
+        calls.append(None)
+        if len(calls) == 2000:
+            _thread.interrupt_main()
+        return density(self, point)
+
+    monkeypatch.setattr(Compiled, "density", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sample(normal(2), SAMPLER, 0)
+
+
+def test_draws_that_would_not_fit_in_memory_are_refused():
+    with pytest.raises(bm.InputError, match="640,000,000 values"):
+        sample(normal(100), SAMPLER | {"chains": 64, "draws": 100_000}, 0)
