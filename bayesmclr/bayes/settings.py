@@ -1,6 +1,5 @@
 """Priors and sampler defaults, read from the TOML files in ``models/``."""
 
-import math
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +14,9 @@ _PACKAGE = Path(__file__).parents[1]
 FOLDER = _PACKAGE / "_models" if (_PACKAGE / "_models").is_dir() else _PACKAGE.parent / "models"
 FEWEST = {"chains": 2, "draws": 20, "tune": 20}
 MOST = {"chains": 64, "draws": 100_000, "tune": 100_000}
+LONGEST_LIST = 30
+# Beyond these, rounding breaks the models' factorisations and gradients.
+SCALE_RANGE, OTHER_RANGE = (1e-4, 100), (1e-9, 1e6)
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _read_own(path: Path) -> dict[str, Any]:
         raise InputError(f"Model {str(path)!r} is neither a TOML file nor one of: {', '.join(MODELS)}.")
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
+    except (ValueError, RecursionError, OSError) as error:
         raise InputError(
             f"{path.name} cannot be read as TOML: {error}. Start from a file in {FOLDER}."
         ) from None
@@ -92,8 +94,13 @@ def _updated(defaults: dict[str, Any], changes: Any, where: str) -> dict[str, An
         if not (numbers and all(_is_positive(number) for number in numbers)):
             wanted = "a list of positive numbers" if several else "a positive number"
             raise InputError(f"{key} of {where} must be {wanted}, such as {defaults[key]}, not {value!r}.")
+        if len(numbers) > LONGEST_LIST:
+            raise InputError(f"{key} of {where} has {len(numbers):,} numbers. Give up to {LONGEST_LIST}.")
+        low, high = SCALE_RANGE if key.endswith(("scale", "scales", "spread", "median")) else OTHER_RANGE
+        if key not in MOST and not low <= min(numbers) <= max(numbers) <= high:
+            raise InputError(f"{key} of {where} must be from {low:g} to {high:g}, not {value!r}.")
     return defaults | dict(changes)
 
 
 def _is_positive(number: object) -> bool:
-    return isinstance(number, int | float) and not isinstance(number, bool) and 0 < number < math.inf
+    return isinstance(number, int | float) and not isinstance(number, bool) and number > 0

@@ -13,8 +13,8 @@ from bayesmclr.finemapping.hla.genes import MHC, SHIFTS, genes_in
 from bayesmclr.io.variants import chromosome_name
 
 FLANK = 250_000
-_NUMBER = r"(\d+(?:\.\d+)?)([km]?)(?:bp?)?"
-_REGION = re.compile(rf"(.+):{_NUMBER}(?:-|\u2013|\.\.){_NUMBER}", re.IGNORECASE)
+_NUMBER = r"(\d{1,12}(?:\.\d+)?)([km]?)(?:bp?)?"
+_REGION = re.compile(rf"(.{{1,100}}):{_NUMBER}(?:-|\u2013|\.\.){_NUMBER}", re.IGNORECASE)
 _UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
 

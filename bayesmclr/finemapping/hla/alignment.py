@@ -56,10 +56,10 @@ def _read(path: Path, genes: Collection[str]) -> dict[str, pd.DataFrame]:
             if key[0] in genes or not pieces or key in pieces:
                 pieces[key] = pieces.get(key, "").ljust(width) + _without_gutters(line[start:].rstrip())
         width = max(map(len, pieces.values()), default=0)
-    if origin is None or not pieces:
+    if origin is None or not re.search("[A-WYZ]", next(iter(pieces.values()), "")[origin:]):
         raise InputError(
-            f"{path.name} is not an IPD-IMGT/HLA protein alignment: no line ' Prot' marks position 1. "
-            "Give a file such as DRB_prot.txt, not a FASTA, MSF or nucleotide file."
+            f"{path.name} is not an IPD-IMGT/HLA protein alignment: no line ' Prot' marks position 1 "
+            "of a sequence. Give a file such as DRB_prot.txt, not a FASTA, MSF or nucleotide file."
         )
     letters = (
         np.array([piece.ljust(width) for piece in pieces.values()]).view("U1").reshape(len(pieces), width)
@@ -71,6 +71,9 @@ def _read(path: Path, genes: Collection[str]) -> dict[str, pd.DataFrame]:
     letters[np.isin(letters, [".", "X", " "])] = NO_RESIDUE
     table = pd.DataFrame(letters, columns=np.where(place > 0, place, place - 1)[numbered], dtype=object)
     gene, allele = zip(*((gene, standard_name(name, gene)) for gene, name in pieces), strict=True)
+    if None in allele:
+        name = "*".join([*pieces][allele.index(None)])
+        raise InputError(f"{path.name}: {name!r} is no allele name. Use the file as the database gives it.")
     # The first sequence of a two-field allele serves, with the later ones where it is unknown.
     table = (
         table.mask(letters == UNKNOWN).groupby([list(gene), list(allele)], sort=False).first().fillna(UNKNOWN)

@@ -14,7 +14,8 @@ _NAME = re.compile(
 )
 _ALLELE_ID = rf"^HLA[_-](?P<gene>{GENE})[_*](?P<name>.+)$"
 _RESIDUE_ID = (
-    rf"^AA_(?:HLA[_-])?(?P<gene>{GENE})_(?P<position>-?\d+)(?:_\d+)?(?:_exon\d+)?(?:_(?P<residue>[^_]+))?$"
+    rf"^AA_(?:HLA[_-])?(?P<gene>{GENE})_(?P<position>-?[0-9]{{1,4}})"
+    r"(?:_\d+)?(?:_exon\d+)?(?:_(?P<residue>[^_]+))?$"
 )
 
 
@@ -28,6 +29,8 @@ def standard_name(text: str, gene: str, *, packed: bool = True) -> str | None:
     >>> [standard_name(name, "A") for name in ("0201", "02:01:01G", "24:11N", "2", "02:XX", "02-01")]
     ['02:01', '02:01', '24:11N', '02', '02', None]
     """
+    if not text.isascii():
+        return None
     if not (match := _NAME.fullmatch(_with_colons(text, gene) if packed else text)):
         return text if text.isdecimal() and not packed else None
     fields = (match["group"] or match["fields"]).split(":")[:2]
