@@ -6,23 +6,14 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from bayesmclr.arrays import Array, Bools, Floats, Ints
-from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p, two_sided_log_p
+from bayesmclr.arrays import Array, Floats, Ints
+from bayesmclr.assoc.saddlepoint import beyond_normal, normal_log_p, two_sided_log_p
 from bayesmclr.assoc.score import NO_INFORMATION
 from bayesmclr.assoc.unrelated import Sample
 from bayesmclr.assoc.variant_loop import Columns, joined
 from bayesmclr.parallel import split
 from bayesmclr.strata.likelihood import ABSENT_BELOW
 from bayesmclr.strata.terms import Terms
-
-
-def beyond_normal(z: Floats, variance: Floats) -> Bools:
-    """Where the normal tail of a score made of allele counts can be off by more than about a twentieth.
-
-    Such a score's skewness is at most 2 / sqrt(variance), which changes a two-sided tail by a share of
-    z^6 / (18 variance).
-    """
-    return (np.abs(z) > NORMAL_UP_TO) & (z**6 > variance)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesmclr.arrays import Bools, Ints
-from bayesmclr.assoc.allele_tables import Tables, beyond_normal
+from bayesmclr.assoc.allele_tables import Tables
 from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.saddlepoint import normal_log_p
 from bayesmclr.assoc.scan import Scan
@@ -120,8 +120,8 @@ class _Pooling:
         pooled, family = (Scores.of([columns.pop(name).T]) for name in ("pooled", "family"))
         log_p, family_log_p = normal_log_p(pooled.z), normal_log_p(family.z)
         if self.guarded:
-            log_p = self.pooled.log_p(variants, pooled, beyond_normal(pooled.z, pooled.variance))
-            family_log_p = self.family.log_p(variants, family, beyond_normal(family.z, family.variance))
+            log_p = self.pooled.log_p(variants, pooled)
+            family_log_p = self.family.log_p(variants, family)
         return columns | {
             "z": pooled.z,
             "family_z": family.z,

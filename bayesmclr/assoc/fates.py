@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.assoc.registry import METHODS
+from bayesmclr.assoc.scan import Scan
 from bayesmclr.cohort import Cohort
 from bayesmclr.strata import Strata
 
@@ -14,9 +15,20 @@ if TYPE_CHECKING:
 
 
 def fates(
+    cohort: Cohort, scan: Scan | None, strata: Strata | None, ancestry: "Eigenmap | None"
+) -> pd.DataFrame:
+    """`Cohort.table` with each person's role in `scan`. With a quantitative trait it is ``measured``."""
+    people = _by_method(cohort, scan.method if scan else None, strata, ancestry)
+    if scan and scan.incomplete is not None:
+        rows = cohort.samples.index[cohort.positions(scan.incomplete)]
+        dropped = rows[people.loc[rows, "role"].isin(["case", "control", "measured"])]
+        people.loc[dropped, ["role", "reason"]] = "excluded", "lacks a covariate"
+    return people
+
+
+def _by_method(
     cohort: Cohort, method: str | None, strata: Strata | None, ancestry: "Eigenmap | None"
 ) -> pd.DataFrame:
-    """`Cohort.table` with each person's role under `method`. With a quantitative trait it is ``measured``."""
     if method in (None, "mclr", "tdt"):
         strata = Strata.from_trios(cohort) if method == "tdt" else strata
         return cohort.table if strata is None else strata.fates(cohort)

@@ -13,9 +13,9 @@ from numba import njit
 from scipy.special import expit
 
 from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.assoc.allele_tables import Tables, beyond_normal
+from bayesmclr.assoc.allele_tables import Tables
 from bayesmclr.assoc.covariate_fit import NullModel
-from bayesmclr.assoc.saddlepoint import normal_log_p, two_sided_log_p
+from bayesmclr.assoc.saddlepoint import beyond_normal, normal_log_p, two_sided_log_p
 from bayesmclr.assoc.unrelated import Sample
 from bayesmclr.assoc.variant_loop import Columns, joined
 from bayesmclr.parallel import split

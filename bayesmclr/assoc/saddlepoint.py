@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from scipy.special import log_ndtr
 
-from bayesmclr.arrays import Array, Floats, Ints
+from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.strata.likelihood import ABSENT_BELOW, Evaluation, as_weights, evaluate
 from bayesmclr.strata.terms import Terms
 
@@ -19,12 +19,13 @@ NORMAL_UP_TO = 2.0
 _STEEPEST = 16.0
 
 
-def normal_up_to(information: Floats) -> Floats:
-    """The |z| up to which the normal tail serves.
+def beyond_normal(z: Floats, variance: Floats) -> Bools:
+    """Where the normal tail of a score made of allele counts can be off by more than about a twentieth.
 
-    Skewness cancels between the two tails, bar a relative error of about z^6 / (72 information).
+    Such a score's skewness is at most 2 / sqrt(variance), which changes a two-sided tail by a share of
+    z^6 / (18 variance).
     """
-    return np.maximum(NORMAL_UP_TO, information ** (1 / 6))
+    return (np.abs(z) > NORMAL_UP_TO) & (z**6 > variance)
 
 
 def normal_log_p(z: Floats) -> Floats:

@@ -48,6 +48,8 @@ class Scan(Result):
         What the method estimated on the way, by label, such as heritability. `summary` shows them.
     people
         ``FID``, ``IID`` and what the method estimated for each person, if anything.
+    incomplete
+        ``FID`` and ``IID`` of those who lack a covariate, if anyone does.
     """
 
     table: pd.DataFrame
@@ -56,6 +58,7 @@ class Scan(Result):
     notes: Sequence[str] = ()
     facts: Mapping[str, float | str] = field(default_factory=dict)
     people: pd.DataFrame | None = None
+    incomplete: pd.DataFrame | None = None
 
     @staticmethod
     def tabulate(cohort: Cohort, columns: Mapping[str, Array | pd.Series]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.assoc.adjustment import Adjustment
-from bayesmclr.assoc.saddlepoint import normal_log_p, normal_up_to, two_sided_log_p
+from bayesmclr.assoc.saddlepoint import beyond_normal, normal_log_p, two_sided_log_p
 from bayesmclr.parallel import split
 from bayesmclr.strata.design import Coding, Design, Tile, as_floats
 from bayesmclr.strata.likelihood import Evaluation, as_weights, evaluate
@@ -97,7 +97,7 @@ class ScoreTest:
         evidence = scores.evidence
         z = evidence / np.sqrt(scores.information)
         log_p = normal_log_p(z)
-        for lanes in split(np.flatnonzero(where & (z > normal_up_to(scores.information))), LANES):
+        for lanes in split(np.flatnonzero(where & beyond_normal(z, scores.information)), LANES):
             values, offsets = self.arrays(self.design.tile(variants[lanes]))
             log_p[lanes] = two_sided_log_p(self.terms, values, offsets, evidence[lanes])
         return log_p

@@ -1,6 +1,7 @@
 """The verb `screen`: check the options and hand over to a method."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -123,7 +124,10 @@ def screen(
         takers = ", ".join(name for name, other in METHODS.items() if other.quantitative)
         raise InputError(f"Method {method!r} needs affection status. For a trait, choose from: {takers}.")
     with on_cluster(scheduler):
-        return chosen.load()(cohort, threads=threads, **{option: given[option] for option in chosen.options})
+        scan = chosen.load()(cohort, threads=threads, **{option: given[option] for option in chosen.options})
+    if (known := covariate_matrix(cohort, covar)) is None or not (lacking := known.isna().any(axis=1)).any():
+        return scan
+    return replace(scan, incomplete=cohort.samples.loc[lacking, ["FID", "IID"]])
 
 
 def mclr(

@@ -117,6 +117,7 @@ class _Runner(StageRunner):
         def compute(pool_size: Any = None, **options: Any) -> Cohort:
             cohort = self.inputs.read(self.folder.path, self.options.get("threads"))
             self._require_comparison(cohort)
+            self._require_truncation(cohort)
             if pool_size is not None:
                 from bayesmclr.matching import choose_controls
 
@@ -152,6 +153,19 @@ class _Runner(StageRunner):
                 f"Nobody to compare with: none of the {(status == 1).sum():,} affected people has both "
                 "parents genotyped, and there are no controls. Add --controls, or check the pedigree."
             )
+
+    def _require_truncation(self, cohort: Cohort) -> None:
+        """Refuse before QC a whole kinship matrix that losing half of the people would not make fit."""
+        if self.options.keys() & {"kinship_rank", "grm"}:
+            return
+        if self.goal == "kinship" or (
+            "kinship_rank" in self.method.options and self.goal in ("screen", "posterior", "report")
+        ):
+            from bayesmclr.kinship.eigenbasis import MOST_PEOPLE, require_full_rank_size
+
+            measured = cohort.samples[["status", "trait"]].count().max()
+            if (people := len(cohort.samples) if self.goal == "kinship" else measured) > 2 * MOST_PEOPLE:
+                require_full_rank_size(people)
 
     def eigenmap(self) -> str:
         before = {"cohort": self.qc()}

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
+from bayesmclr.chromosomes import chromosome_name
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 from bayesmclr.io.text import open_text
-from bayesmclr.io.variants import chromosome_name
 
 type _Row = tuple[str, int, int, str, str, str]
 

@@ -112,6 +112,9 @@ class _Writer:
             for name, words in _THRESHOLDS.items()
             if isinstance(options.get(name), int | float)
         ]
+        filters += ["sites that failed the caller's FILTER"] * (
+            "failed FILTER" in {*cohort.excluded_variants["reason"]}
+        )
         among = f" Among its checks, quality control excluded {listed(filters)}." if filters else ""
         return [f"{read} {people:,} people and {variants:,} variants were kept.{among}"]
 

@@ -17,6 +17,7 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.finemapping import FineMap
 from bayesmclr.kinship import Kinship, Relatives
+from bayesmclr.pedigree import person_index
 from bayesmclr.results import Result
 from bayesmclr.strata import Strata
 
@@ -122,12 +123,15 @@ class Results:
         """The ``role`` in the analysis of everyone who was read, and the ``reason`` for it."""
         if self.cohort is None:
             return None
-        return fates(self.cohort, self.scan.method if self.scan else None, self.strata, self.ancestry)
+        return fates(self.cohort, self.scan, self.strata, self.ancestry)
 
     @cached_property
     def roles(self) -> dict[str, int]:
         """How many people of each role were analysed. Roles that nobody has are left out."""
         table = self.people if self.compared is None else self.compared.table
+        if table is not None and self.scan and self.scan.incomplete is not None:
+            lacking = person_index(table).isin(person_index(self.scan.incomplete))
+            table = table[~lacking | (table["role"] == "proband")]
         counts = {} if table is None else table["role"].value_counts()
         return {
             role: int(counts[role]) for role in ("proband", "case", "control", "measured") if role in counts

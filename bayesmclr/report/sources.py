@@ -7,7 +7,8 @@ SOURCES = {
     "effects of polymorphisms within a gene using case/control or family data: application to HLA in type 1 "
     "diabetes. American Journal of Human Genetics 2002; 70(1): 124-141.",
     "crossett": "Crossett A, Kent BP, Klei L, Ringquist S, Trucco M, Roeder K, Devlin B. Using ancestry "
-    "matching to combine family-based and unrelated samples for genome-wide association studies. 2010.",
+    "matching to combine family-based and unrelated samples for genome-wide association studies. "
+    "Statistics in Medicine 2010; 29(28): 2932-2945.",
     "epstein": "Epstein MP, Veal CD, Trembath R, Barker JN, Li C, Satten GA. Genetic association analysis "
     "using data from triads and unrelated subjects. American Journal of Human Genetics 2005; 76.",
     "hansen": "Hansen BB. Full matching in an observational study of coaching for the SAT. Journal of the "
