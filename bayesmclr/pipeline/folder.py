@@ -59,7 +59,7 @@ class StudyFolder:
         file = self.path / MANIFEST
         if not file.is_file():
             return {"format": "bayesmclr study", "format_version": FORMAT_VERSION, "stages": {}, "files": {}}
-        manifest = None
+        manifest: Any = None
         with suppress(ValueError):
             manifest = json.loads(file.read_bytes())
         match manifest:

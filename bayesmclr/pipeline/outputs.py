@@ -17,7 +17,7 @@ from bayesmclr.pipeline.study import Study
 def write_samples(study: Study) -> None:
     """Write ``samples.tsv``: each person's role in the screen or, before that, in the latest stage."""
     folder, stages = study.folder, study.folder.stages
-    rests_on = {name: stages[name]["key"] for name in ("qc", "match", "screen") if name in stages}
+    rests_on = {name: key for name, key in _analyses(study).items() if name in ("qc", "match", "screen")}
     if folder.is_current("samples", key := digest(rests_on)):
         return
     screen = stages.get("screen")
