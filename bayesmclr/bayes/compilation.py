@@ -6,6 +6,7 @@ cache. Here no shape is fixed: the cache on disk serves every study, and one fun
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,7 @@ def _shared(model: pm.Model, generators: bool = False) -> list[Any]:
 
 
 _COMPILED: list[_Functions] = []
+_COMPILING = Lock()  # A cluster's worker may fit several loci at once.
 
 
 class Compiled:
@@ -91,9 +93,10 @@ class Compiled:
     """
 
     def __init__(self, model: pm.Model) -> None:
-        functions = next((known for known in _COMPILED if known.serve(model)), None)
-        if functions is None:
-            _COMPILED.append(functions := _Functions.of(model))
+        with _COMPILING:
+            functions = next((known for known in _COMPILED if known.serve(model)), None)
+            if functions is None:
+                _COMPILED.append(functions := _Functions.of(model))
         self._functions = functions
         self.names = [variable.name for variable in model.free_RVs + model.deterministics]
         self.dims = {name: list(model.named_vars_to_dims.get(name, ())) for name in self.names}

@@ -7,6 +7,7 @@ from bayesmclr.arrays import Ints
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.errors import InputError
 from bayesmclr.io.tables import read_grid
+from bayesmclr.io.text import occurs_in
 
 MOST_GROUPS = 12
 FREQUENCY_BANDS = {"under 1%": 0.01, "1-5%": 0.05, "5-20%": 0.2, "20-50%": 1.0}
@@ -28,8 +29,14 @@ def effect_groups(problem: Problem) -> tuple[Ints, list[str]]:
         return group, [[*FREQUENCY_BANDS][number] for number in used]
 
     grid = read_grid(source)
+    if grid.misfits:
+        line, cells_there = next(iter(grid.misfits.items()))
+        raise InputError(
+            f"{grid.name}, line {line}: {len(cells_there)} values, where the table has {grid.cells.shape[1]} "
+            "columns. Separate the columns by tabs or commas if a group's name has spaces."
+        )
     cells = grid.cells.iloc[:, :2].drop_duplicates()
-    cells = cells[cells.iloc[:, 0].isin(ids)]
+    cells = cells[occurs_in(cells.iloc[:, 0], ids)]
     if cells.shape[1] < 2 or cells.empty:
         raise InputError(
             f"{grid.name} gives a group to none of the {len(ids):,} variants (the first is {ids.iloc[0]!r}). "

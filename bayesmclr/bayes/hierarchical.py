@@ -130,12 +130,16 @@ def build(problem: Problem) -> pm.Model:
 
 def _curves(problem: Problem, inflation: float) -> Floats:
     """Shape (variants, 2, 3, knots). The two are the same where no artefact is allowed for."""
+    prior, checked = (
+        problem.settings.prior,
+        problem.borrowing == "checked",
+    )  # `tabulate` may travel to workers.
 
     def tabulate(design: Design, adjustment: Adjustment | None, variants: Ints) -> Floats:
         lines = Lines.of(design, adjustment, variants)
         pooled = shifted = lines.curves(design.terms) / inflation
-        if problem.borrowing == "checked" and borrows(design):
-            shifted = artefact_curves(design, lines, pooled, problem.settings.prior, inflation)
+        if checked and borrows(design):
+            shifted = artefact_curves(design, lines, pooled, prior, inflation)
         return np.stack([pooled, shifted], axis=1)
 
     return problem.each_block(tabulate)

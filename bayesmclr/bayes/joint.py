@@ -4,13 +4,32 @@ import numpy as np
 import pymc as pm
 from xarray import DataTree
 
+from bayesmclr.arrays import Floats
+from bayesmclr.assoc.adjustment import Adjustment
 from bayesmclr.bayes.exact import Regression, add_coefficients
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.errors import InputError
-from bayesmclr.strata.design import CASE, CONTROL, PROBAND, as_floats
+from bayesmclr.strata.design import CASE, CONTROL, PROBAND, Design, as_floats
 
 MOST_VARIANTS = 30
+
+
+def shared_design(problem: Problem) -> tuple[Design, Adjustment | None, Floats]:
+    """The one design that all the variants share, and their counts in it, of shape (rows, variants)."""
+    (design, adjustment, variants), *others = problem.designs(guarded=True, several_variants=True)
+    if others:
+        raise InputError(
+            f"These variants are partly {design.inheritance} and partly {others[0][0].inheritance}, which "
+            "are compared in different sets. Fit each kind on its own."
+        )
+    values = as_floats(design.tile(variants).values)
+    people = design.terms.rows[np.isin(design.kind[design.terms.rows], (CASE, CONTROL, PROBAND))]
+    if (lost := np.isnan(values[people]).any(axis=1).mean()) > 0:
+        problem.note(
+            f"{lost:.1%} of people lack a call at one of the variants, and are left out of the joint fit."
+        )
+    return design, adjustment, values
 
 
 def build(problem: Problem) -> pm.Model:
@@ -20,23 +39,13 @@ def build(problem: Problem) -> pm.Model:
             f"The joint model takes up to {MOST_VARIANTS} variants, not {len(problem.variants):,}. "
             "Name fewer, or lower max_hits."
         )
-    (design, adjustment, variants), *others = problem.designs(guarded=True, several_variants=True)
-    if others:
-        raise InputError(
-            f"These variants are partly {design.inheritance} and partly {others[0][0].inheritance}, which "
-            "are compared in different sets. Fit them in separate joint models."
-        )
-    values, prior = as_floats(design.tile(variants).values), problem.settings.prior
-    people = design.terms.rows[np.isin(design.kind[design.terms.rows], (CASE, CONTROL, PROBAND))]
-    if (lost := np.isnan(values[people]).any(axis=1).mean()) > 0:
-        problem.note(
-            f"{lost:.1%} of people lack a call at one of the variants, and are left out of the joint fit."
-        )
-    scales = np.full(len(variants), prior["effect_scale"])
+    design, adjustment, values = shared_design(problem)
+    prior = problem.settings.prior
+    scales = np.full(len(problem.variants), prior["effect_scale"])
     with pm.Model(coords={"variant": problem.variant_ids}) as model:
         regression = Regression.of(design, adjustment, values, scales, prior["covariate_scale"])
         coefficients = add_coefficients([regression], problem.inflation or 1)
-        pm.Deterministic("beta", coefficients[0, pm.Data("tested", np.arange(len(variants)))], dims="variant")
+        pm.Deterministic("beta", coefficients[0, pm.Data("tested", np.arange(len(scales)))], dims="variant")
     return model
 
 

@@ -12,6 +12,7 @@ from xarray import DataTree
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc.adjustment import Adjustment
 from bayesmclr.bayes.exact import Regression, add_exact_likelihood
+from bayesmclr.bayes.joint import shared_design
 from bayesmclr.bayes.polygenic_terms import (
     KINSHIP_VARIANTS,
     Approximation,
@@ -26,21 +27,13 @@ from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.errors import InputError
 from bayesmclr.kinship import Eigenbasis, Kinship
 from bayesmclr.kinship.moments import Deviations
-from bayesmclr.strata.design import COMPLEMENT, Design, as_floats
+from bayesmclr.strata.design import COMPLEMENT, Design
 
 
 def build(problem: Problem) -> pm.Model:
     """See ``models/polygenic-matched.md``."""
     if len(problem.variants):
-        (design, adjustment, variants), *others = problem.designs(guarded=True, several_variants=True)
-        if others:
-            raise InputError(
-                f"These variants are partly {design.inheritance} and partly {others[0][0].inheritance}, "
-                "which are compared in different sets. Name the variants of one kind."
-            )
-        counts = as_floats(design.tile(variants).values)
-        if lost := np.isnan(counts[design.terms.rows]).any(axis=1).mean():
-            problem.note(f"{lost:.1%} of the genomes compared lack a call at a variant, and are left out.")
+        design, adjustment, counts = shared_design(problem)
     else:
         design = Design.of(problem.cohort, problem.strata, several_variants=True)
         adjustment, counts = Adjustment.fit(design, problem.covariates), np.empty((len(design.person), 0))

@@ -44,3 +44,10 @@ def test_the_wrong_model_is_refused(model, column, message):
     )
     with pytest.raises(bm.InputError, match=message):
         bm.posterior(cohort, model=model, grm=kinship, variants=["snp1"])
+
+
+def test_too_many_people_for_full_rank_are_refused_with_the_truncated_form():
+    cohort = bm.simulate(trios=0, cases=1, controls=20_000, variants=2).cohort
+    samples = cohort.samples.assign(status=np.nan, trait=np.arange(20_001.0))
+    with pytest.raises(bm.InputError, match=r"limited to 20,000 people.*kinship_rank=100"):
+        bm.posterior(replace(cohort, samples=samples), model="polygenic", variants=[])

@@ -146,6 +146,12 @@ def test_annotation_groups_learn_their_own_priors():
     assert by_frequency.coords["effect_group"] == ("5-20%", "20-50%")
 
 
+def test_a_variant_is_not_dropped_from_its_group_for_a_space_in_the_name(screened, tmp_path):
+    (path := tmp_path / "groups.txt").write_text("v1 coding\nv2 coding\nv3 splice site\nv4 other\n")
+    with pytest.raises(bm.InputError, match="line 3: 3 values"):
+        bayes.build_model(*screened, effect_groups=path)
+
+
 def test_the_compiled_density_is_pymcs_own(screened):
     for names in (["v1"], ["v2", "v3"]):
         model = bayes.build_model(*screened, variants=names)

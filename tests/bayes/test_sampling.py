@@ -1,9 +1,11 @@
 import _thread
+from concurrent.futures import ThreadPoolExecutor
 
 import pymc as pm
 import pytest
 
 import bayesmclr as bm
+from bayesmclr.bayes import compilation
 from bayesmclr.bayes.compilation import Compiled
 from bayesmclr.bayes.sampling import sample
 
@@ -33,3 +35,10 @@ def test_ctrl_c_stops_the_fit_and_is_not_taken_for_its_end(monkeypatch):
 def test_draws_that_would_not_fit_in_memory_are_refused():
     with pytest.raises(bm.InputError, match="640,000,000 values"):
         sample(normal(100), SAMPLER | {"chains": 64, "draws": 100_000}, 0)
+
+
+def test_threads_share_one_compilation(monkeypatch):
+    monkeypatch.setattr(compilation, "_COMPILED", [])
+    with ThreadPoolExecutor(2) as pool:
+        assert [found.size for found in pool.map(Compiled, [normal(2), normal(3)])] == [2, 3]
+    assert len(compilation._COMPILED) == 1
