@@ -142,9 +142,3 @@ class TraitTails:
         """The log of the two-sided tail beyond `z`."""
         minor = np.maximum(np.minimum(frequencies, 1 - frequencies), 1e-7)
         return _log_p(self.residuals[None], np.repeat(minor[:, None], len(self.residuals), axis=1), 2.0, z)
-
-
-def ridge_logistic(design: Floats, status: Floats, ridge: Floats) -> tuple[Floats, Floats]:
-    """The mode and the curvature of a logistic regression whose effects have prior precisions `ridge`."""
-    fit = Fit.of(design, status, True, ridge)
-    return fit.coefficients, fit.information + np.diag(ridge)

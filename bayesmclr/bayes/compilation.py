@@ -6,7 +6,6 @@ cache. Here no shape is fixed: the cache on disk serves every study, and one fun
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,6 @@ def _shared(model: pm.Model, generators: bool = False) -> list[Any]:
 
 
 _COMPILED: list[_Functions] = []
-_COMPILING = Lock()  # A cluster's worker may fit several loci at once.
 
 
 class Compiled:
@@ -93,10 +91,9 @@ class Compiled:
     """
 
     def __init__(self, model: pm.Model) -> None:
-        with _COMPILING:
-            functions = next((known for known in _COMPILED if known.serve(model)), None)
-            if functions is None:
-                _COMPILED.append(functions := _Functions.of(model))
+        functions = next((known for known in _COMPILED if known.serve(model)), None)
+        if functions is None:
+            _COMPILED.append(functions := _Functions.of(model))
         self._functions = functions
         self.names = [variable.name for variable in model.free_RVs + model.deterministics]
         self.dims = {name: list(model.named_vars_to_dims.get(name, ())) for name in self.names}

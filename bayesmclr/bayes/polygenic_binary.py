@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 from threadpoolctl import threadpool_limits
 from xarray import DataTree
 
-from bayesmclr.assoc.linear_tails import ridge_logistic
+from bayesmclr.assoc.covariate_fit import Fit
 from bayesmclr.bayes.polygenic_terms import (
     KINSHIP_VARIANTS,
     Approximation,
@@ -43,8 +43,9 @@ def build(problem: Problem) -> pm.Model:
         [counts.shape[1], 1, subjects.design.shape[1] - 1, axes.shape[1]],
     )
     with threadpool_limits(1):
-        mode, precision = ridge_logistic(predictors, subjects.phenotype, scales**-2.0)
-    approximation = Approximation(mode, np.linalg.inv(precision), scales, len(scales) - axes.shape[1])
+        mode = Fit.of(predictors, subjects.phenotype, True, scales**-2.0)
+    covariance = np.linalg.inv(mode.information + np.diag(scales**-2.0))
+    approximation = Approximation(mode.coefficients, covariance, scales, len(scales) - axes.shape[1])
     with pm.Model(coords={"variant": problem.variant_ids}) as model:
         coefficients = approximation.add_coefficients(problem)
         against = pm.Data("signed_predictors", predictors * (1 - 2 * subjects.phenotype[:, None]))

@@ -7,10 +7,10 @@ import numpy as np
 
 from bayesmclr.arrays import Ints
 from bayesmclr.assoc.scan import Scan
+from bayesmclr.chromosomes import HUMAN_NUMBERS, chromosome_name
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.finemapping.hla.genes import MHC, SHIFTS, genes_in
-from bayesmclr.io.variants import chromosome_name
 
 FLANK = 250_000
 _NUMBER = r"(\d{1,12}(?:\.\d+)?)([km]?)(?:bp?)?"
@@ -51,7 +51,7 @@ class Region:
                 f"The region {text!r} starts at {first:,}, after its end at {last:,}. Swap them."
             )
         name = chromosome_name(chromosome)
-        return cls({"23": "X", "24": "Y", "25": "XY", "26": "MT"}.get(name, name), first, last)
+        return cls(HUMAN_NUMBERS.get(name, name), first, last)
 
     def __str__(self) -> str:
         return f"{self.chromosome}:{self.start:,}-{self.end:,}"

@@ -1,7 +1,6 @@
 """Converting a genotype file once into rows that can be mapped, and finding the result again."""
 
 import atexit
-import hashlib
 import json
 import shutil
 import tempfile
@@ -20,6 +19,7 @@ from bayesmclr.arrays import Array, Bytes
 from bayesmclr.cohort import VARIANT_TYPES
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
+from bayesmclr.fingerprints import digest, file_fingerprint
 from bayesmclr.genotypes import DOSAGE_MISSING, DOSAGE_UNIT, MISSING, FileMatrix, Store
 from bayesmclr.genotypes.packing import ALL_MISSING, byte_width, unpack
 from bayesmclr.io.limits import check_limit
@@ -160,11 +160,10 @@ class Converted:
 def convert_once(
     sources: Sequence[Path], convert: Callable[[RowWriter], None], cache: PathLike | None
 ) -> Converted:
-    """Run `convert`, unless `cache` holds its result for these files at their present sizes and times."""
-    states = [(path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
-    stem = _digest(str(sources[0].resolve()))
+    """Run `convert`, unless `cache` holds its result for these files as they now are."""
+    stem = digest(str(sources[0].resolve()))
     root = _private_folder() if cache is None else Path(cache).resolve()
-    folder = root / f"{stem}-{_digest(LAYOUT_VERSION, states)}"
+    folder = root / f"{stem}-{digest([LAYOUT_VERSION, *map(file_fingerprint, sources)])}"
     if not folder.is_dir():
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -177,10 +176,6 @@ def convert_once(
         for outdated in set(root.glob(f"{stem}-*")) - {folder} if cache is not None else ():
             shutil.rmtree(outdated, ignore_errors=True)
     return _load(folder)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @cache

@@ -11,7 +11,7 @@ from bayesmclr.kinship.bits import CHUNK, WORDS, count_by_person, read_planes
 from bayesmclr.kinship.king import Comparison, ratio
 
 PANEL_SIZE = 32 * CHUNK
-COMMON = 0.05
+COMMON, VERY_COMMON = 0.05, 0.3
 
 
 def genome_order(variants: pd.DataFrame, rows: Ints) -> Ints:
@@ -26,10 +26,14 @@ def well_called(rates: Array) -> Bools:
 
 
 def common_variants(counts: Ints) -> Bools:
-    """Which variants are common and well called, from `counts` of 0, 1 and 2 copies, shape (variants, 3)."""
+    """Which variants are common and well called, from `counts` of 0, 1 and 2 copies, shape (variants, 3).
+
+    Very common ones tell unrelated people apart sooner, so they alone count if they fill a panel.
+    """
     called = counts.sum(axis=1)
     minor = counts[:, 1] + 2 * np.minimum(counts[:, 0], counts[:, 2])
-    return well_called(called) & (minor > 2 * COMMON * called)
+    common, best = (well_called(called) & (minor > 2 * least * called) for least in (COMMON, VERY_COMMON))
+    return best if best.sum() >= PANEL_SIZE else common
 
 
 @dataclass(frozen=True, eq=False)

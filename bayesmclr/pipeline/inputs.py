@@ -11,10 +11,10 @@ from bayesmclr import io
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike, atomic
+from bayesmclr.fingerprints import describe, digest, file_fingerprint
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.packing import byte_width
 from bayesmclr.genotypes.store import LostMatrix
-from bayesmclr.pipeline.fingerprints import describe, digest, file_fingerprint
 from bayesmclr.pipeline.folder import STATE
 
 

@@ -13,11 +13,12 @@ from typing import Any
 from bayesmclr import __version__
 from bayesmclr.checkpoints import resumable
 from bayesmclr.errors import InputError
-from bayesmclr.pipeline.fingerprints import describe, digest, file_fingerprint, named_files
+from bayesmclr.fingerprints import describe, digest, file_fingerprint, named_files
 from bayesmclr.pipeline.folder import STATE, StudyFolder
 from bayesmclr.pipeline.options import BY_NAME
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.pipeline.study import Study
+from bayesmclr.results import notes_of
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "networkx", "ortools", "pymc", "nutpie", "arviz")
 
@@ -94,7 +95,7 @@ class StageRunner:
             self._refuse_to_replace(writers.keys() - {stage.table})
             self.folder.commit(name, record, writers)
             lines = [f"  {label}: {fact}" for label, fact in record["summary"].items()]
-            lines += [f"  - {note}" for note in getattr(result, "notes", ())]
+            lines += [f"  - {note}" for note in notes_of(result)]
             self.folder.say("\n".join([f"{stage.title} ({record['seconds']:.1f} s)", *lines]))
         for blocks in (self.folder.path / STATE).glob(f"unfinished-{name}-{key if reused else '*'}"):
             shutil.rmtree(blocks)

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
-from bayesmclr.pipeline.fingerprints import file_fingerprint
+from bayesmclr.fingerprints import file_fingerprint
 from bayesmclr.pipeline.folder import MANIFEST, StudyFolder
 from bayesmclr.pipeline.inputs import Inputs, with_genotypes, without_genotypes
 from bayesmclr.pipeline.stages import STAGES

@@ -39,6 +39,9 @@ def test_draws_that_would_not_fit_in_memory_are_refused():
 
 def test_threads_share_one_compilation(monkeypatch):
     monkeypatch.setattr(compilation, "_COMPILED", [])
+    cohort = bm.simulate(trios=50, cases=0, controls=0, variants=5).cohort
     with ThreadPoolExecutor(2) as pool:
-        assert [found.size for found in pool.map(Compiled, [normal(2), normal(3)])] == [2, 3]
+        chosen = [["snp1", "snp2"], ["snp3", "snp4", "snp5"]]
+        fits = pool.map(lambda names: bm.posterior(cohort, variants=names, model="fixed"), chosen)
+        assert [len(fit.table) for fit in fits] == [2, 3]
     assert len(compilation._COMPILED) == 1

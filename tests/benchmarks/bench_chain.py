@@ -5,7 +5,7 @@ import sys
 
 import pandas as pd
 
-from tests.benchmarks.harness import BAYESMCLR, Row, Timing, simulated_bed, timed, timed_plink2
+from tests.benchmarks.harness import BAYESMCLR, Row, Timing, simulated_bed, timed, timed_plink2, timed_python
 
 
 def plink_chain(prefix, out):
@@ -25,6 +25,9 @@ def plink_chain(prefix, out):
 def run(folder, seed):
     yield Row("bayesmclr --help", timed([*BAYESMCLR, "--help"], repeats=5))
     yield Row("import bayesmclr", timed([sys.executable, "-c", "import bayesmclr"], repeats=5))
+    design = ["--trios", 500, "--cases", 200, "--controls", 2000]
+    yield Row("power, command", timed([*BAYESMCLR, "power", *design], repeats=2))
+    yield Row("power, Python", timed_python("repr(bm.power(trios=500, cases=200, controls=2000))", repeats=2))
     out = folder / "study"
 
     def afresh():
@@ -34,7 +37,7 @@ def run(folder, seed):
     simulated_bed(
         folder / "raw", trios=1000, cases=1000, controls=6000, variants=100_000, missing_rate=0.002, seed=seed
     )
-    ours = timed([*BAYESMCLR, "screen", folder / "raw", "--out", out], before=afresh)
+    ours = timed([*BAYESMCLR, "screen", folder / "raw", "--out", out], repeats=2, before=afresh)
     inflation = (pd.read_csv(out / "screen.tsv", sep="\t")["z"] ** 2).mean()
     theirs = plink_chain(folder / "raw", folder / "plink")
     yield Row(

@@ -26,6 +26,24 @@ class Row:
     theirs: Timing | None = None
     remark: str = ""
 
+    def cells(self):
+        theirs = self.theirs and self.theirs.seconds
+        return {
+            "Task": self.task,
+            "Time": in_seconds(self.ours.seconds),
+            "Memory": f"{self.ours.megabytes:,.0f} MB" if self.ours.megabytes > 0 else "",
+            "Peer": self.peer,
+            "Peer's time": in_seconds(theirs) if theirs else "",
+            "Speed-up": f"{theirs / self.ours.seconds:,.{1 + (theirs < self.ours.seconds)}f}"
+            if theirs
+            else "",
+            "Remark": self.remark,
+        }
+
+
+def in_seconds(seconds):
+    return f"{seconds:,.{2 if seconds < 1 else 1 if seconds < 100 else 0}f} s"
+
 
 def timed(command, *, repeats=1, env=None, before=None):
     """The fastest of `repeats` runs of a whole process, with its peak memory. `before` runs untimed."""

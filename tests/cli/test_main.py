@@ -80,7 +80,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing(tmp_path, capsys, spoil, 
 
 
 def test_every_option_reaches_a_keyword_of_its_stage():
-    handled_by_the_pipeline = {"qc", "eigenmap", "strata"}
+    handled_by_the_pipeline = {"qc", "pool_size", "eigenmap", "strata"}
     for option in OPTIONS:
         for stage in {*option.stages.split()} & STAGES.keys():
             keywords = inspect.signature(STAGES[stage].verb).parameters

@@ -166,7 +166,9 @@ def test_conversion_is_private_reused_and_redone_when_the_file_changes(tmp_path,
         assert calls(read(path, cache=cache)).tolist() == [[1]]
         with pytest.raises(InputError, match="pip install cyvcf2"):
             read(path)
-    write_vcf(path, "p", ["1 50 . A G GT 1/1"])
+    written = path.stat()
+    write_vcf(path, "p", ["1 5 . A G GT 1/1"])
+    os.utime(path, ns=(written.st_atime_ns, written.st_mtime_ns))  # the same size and time as before
     assert calls(read(path, cache=cache)).tolist() == [[2]]
     assert len([*cache.iterdir()]) == 1
 

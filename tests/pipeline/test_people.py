@@ -29,6 +29,6 @@ def test_people_who_lack_a_covariate_are_not_counted_as_analysed(method, tmp_pat
 @pytest.mark.parametrize("options", [{"until": "kinship"}, {"until": "screen", "method": "lmm"}])
 def test_too_many_people_for_a_whole_kinship_are_refused_before_qc(options, tmp_path):
     write_bed(bm.simulate(trios=0, cases=1000, controls=40_000, variants=4).cohort, tmp_path / "geno")
-    with pytest.raises(bm.InputError, match="there are 41,000.*--kinship-rank"):
+    with pytest.raises(bm.InputError, match=r"there are 41,000.*--kinship-rank"):
         bm.run(tmp_path / "geno", out=tmp_path / "study", **options)
     assert not (tmp_path / "study").exists()

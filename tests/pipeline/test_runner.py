@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import bayesmclr as bm
+from bayesmclr.fingerprints import describe
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline import stages
-from bayesmclr.pipeline.fingerprints import describe
 from bayesmclr.pipeline.folder import StudyFolder
 
 
