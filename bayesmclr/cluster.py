@@ -1,6 +1,7 @@
 """Sending blocks of work to a Dask cluster in place of this machine's threads."""
 
 import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -75,7 +76,9 @@ def _on_workers[Block, Outcome](
     from distributed import KilledWorker
 
     # As a task, `work` travels once, and the scheduler can make it again if the worker that held it is lost.
-    shared = client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
     futures: list[Any] = client.map(_call, [shared] * len(blocks), blocks, pure=False)
     try:
         with progress(label, len(blocks)) as bar:

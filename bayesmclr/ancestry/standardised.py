@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from bayesmclr.arrays import Bools, Bytes, Floats, Ints
+from bayesmclr.cluster import spread
 from bayesmclr.genotypes import Genotypes
 from bayesmclr.parallel import map_blocks, split
 
@@ -63,7 +64,7 @@ def code_counts(genotypes: Genotypes, groups: list[Ints], threads: int | None) -
         packed = genotypes.raw_packed(rows)
         return np.stack([_tally(packed, members) for members in slots])
 
-    return np.hstack(list(map_blocks(count, genotypes.blocks(), threads=threads, label="Counting alleles")))
+    return np.hstack(list(spread(count, genotypes.blocks(), threads=threads, label="Counting alleles")))
 
 
 def centred_means(counts: Ints) -> Floats:

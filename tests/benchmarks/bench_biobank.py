@@ -31,6 +31,9 @@ def run(folder, seed):
     same = "the same bytes" if (out / "screen.tsv").read_bytes() == local else "DIFFERENT bytes"
     yield Row("Its screen on two new Dask workers", timing, remark=f"{same}; memory is the caller's")
 
+    counting = timed([*BAYESMCLR, "qc", geno, "--max-kinship", "none", "--out", folder / "counts"])
+    yield Row("Its QC without the search for relatives", counting)
+
     fam = pd.read_csv(geno.with_suffix(".fam"), sep=r"\s+", header=None, dtype=str)
     affected = fam.index[fam[5] == "2"]
     fam.loc[affected.difference(affected[::15]), 5] = "1"

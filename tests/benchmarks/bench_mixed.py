@@ -77,7 +77,7 @@ def polygenic_row(folder, seed):
         float(az.ess(idata["posterior"]["heritability"].to_numpy(), method="bulk")) / seconds
         for idata, seconds in [(fit.idata, ours), (trace, theirs)]
     ]
-    remark = f"{rates[0]:,.0f} against {rates[1]:.2f} effective draws a second; memory not measured"
+    remark = f"{rates[0]:,.0f} against {rates[1]:.2f} effective draws a second; the peer's run is short"
     times = [Timing(1000 / rate, np.nan) for rate in rates]
     return Row("1,000 effective draws of heritability, 1,410 mice", times[0], "dense PyMC", times[1], remark)
 
