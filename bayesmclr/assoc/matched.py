@@ -20,7 +20,16 @@ from bayesmclr.errors import InputError
 from bayesmclr.parallel import split
 from bayesmclr.results import counted
 from bayesmclr.strata import Strata
-from bayesmclr.strata.design import CASE, CONTROL, PROBAND, SIBSHIP, Coding, Design, by_inheritance
+from bayesmclr.strata.design import (
+    CASE,
+    CONTROL,
+    PROBAND,
+    SIBSHIP,
+    Coding,
+    Design,
+    blood_families,
+    by_inheritance,
+)
 from bayesmclr.strata.likelihood import as_weights, evaluate
 
 type GenotypeModel = Literal["multiplicative", "dominant", "recessive", "general"]
@@ -175,7 +184,7 @@ def _unclustered_relatives(design: Design) -> int:
     """How many people count as independent of a relative in another set."""
     terms = design.terms
     real = (design.kind[terms.rows] <= PROBAND) & (terms.cluster[terms.member_of] == 0)
-    family = design.cohort.roles["family"].to_numpy()[design.person[terms.rows[real]]]
+    family = blood_families(design.cohort, design.person)[terms.rows[real]]
     return int((pd.Series(terms.member_of[real]).groupby(family).transform("nunique") > 1).sum())
 
 

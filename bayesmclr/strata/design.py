@@ -163,7 +163,7 @@ class Design:
             for part in (main, family):
                 part.append((added, np.full(sibship.rows, number), added == added[0]))
 
-        families = cohort.roles["family"].to_numpy()[rows.person]
+        families = blood_families(cohort, rows.person)
         terms, transmissions, check = (_gather(part, rows, families) for part in (main, family, batch))
         return cls(
             cohort,
@@ -278,6 +278,13 @@ def _members(cohort: Cohort, strata: Strata, inheritance: Inheritance) -> pd.Dat
     members.loc[members["alone"], "stratum"] = -1 - np.arange(members["alone"].sum())
     members["stratum"] = pd.factorize(members["stratum"])[0]
     return members.sort_values("stratum", kind="stable")
+
+
+def blood_families(cohort: Cohort, people: Ints) -> Ints:
+    """A family number for each of `people`. Spouses share one only if a descendant is among them too."""
+    family = cohort.roles["family"].to_numpy()[people]
+    descends = (cohort.samples[["father", "mother"]] != "").any(axis=1).to_numpy()[people]
+    return np.where(np.isin(family, family[descends]), family, family.max(initial=0) + 1 + people)
 
 
 def _select(where: Bools, label: Ints, is_case: Bools) -> _Part:

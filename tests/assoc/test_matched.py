@@ -329,3 +329,15 @@ def test_the_notes_count_who_is_lost_to_conditioning_and_to_unknown_sex():
     notes = " ".join(bm.screen(cohort, strata, condition="v1").notes)
     assert "25 of 120 people lack a call" in notes
     assert "Nobody can be compared at the 1 variant on X" in notes
+
+
+def test_spouses_from_control_trios_count_as_unrelated():
+    cohort = bm.simulate(trios=100, cases=60, controls=0, variants=200, fst=0).cohort
+    healthy = cohort.samples["status"].mask(cohort.roles["role"].isin(["proband", "parent"]), 0.0)
+    couples = bm.Cohort(cohort.samples.assign(status=healthy), cohort.variants, cohort.genotypes)
+    strangers = bm.Cohort(couples.samples.assign(father="", mother=""), cohort.variants, cohort.genotypes)
+    people = couples.table.query("role in ['case', 'control']").sort_values("role")[["FID", "IID"]]
+    table = people.assign(stratum=np.arange(len(people)) % 60)
+    scan, expected = (bm.screen(group, bm.Strata.from_table(table, group)) for group in (couples, strangers))
+    assert scan.notes == expected.notes
+    assert np.allclose(scan.table["z"], expected.table["z"])
