@@ -74,11 +74,14 @@ def test_posteriors_are_the_same_on_a_cluster(client, signals):
     pd.testing.assert_frame_equal(there.table, bm.posterior(cohort, **options).table, check_exact=True)
 
 
-def test_loci_are_the_same_on_a_cluster(client, signals):
+def test_loci_are_the_same_on_a_cluster(client, signals, tmp_path, monkeypatch):
     cohort, scan = signals
+    monkeypatch.chdir(tmp_path)  # where the workers are not
+    cohort.samples[["FID", "IID"]].assign(age=cohort.samples.index % 7).to_csv("covar.csv", index=False)
     with distributed.get_task_stream(client) as tasks:
-        there = bm.finemap(cohort, scan=scan, scheduler=client)
-    here = bm.finemap(cohort, scan=scan)
+        there = bm.finemap(cohort, scan=scan, covar="covar.csv", scheduler=client)
+    here = bm.finemap(cohort, scan=scan, covar="covar.csv")
+    assert len(here.effects) == 2
     assert sum(task["key"].startswith("_call") for task in tasks.data) == 2
     assert here.sets[["locus", "credible_set"]].to_numpy().tolist() == [[1, 1], [2, 2]]
     for name in ("table", "sets", "effects"):

@@ -9,7 +9,6 @@ from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc.saddlepoint import normal_log_p
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.finemapping.comparison import Comparison, Markers
 from bayesmclr.finemapping.configurations import AGREEMENT, Configurations, Prior, explore
 from bayesmclr.finemapping.expansion import marginal_z
@@ -41,7 +40,7 @@ class Job:
     """What all loci share; see `finemap` for the options."""
 
     strata: Strata
-    covar: PathLike | pd.DataFrame | None
+    covar: pd.DataFrame | None
     covariates: pd.DataFrame | None
     weights: pd.Series | None
     prior: Prior

@@ -126,7 +126,7 @@ def finemap(
     prior = Prior(max_signals, signal_probability, scale=effect_scale)
     job = Job(
         strata,
-        covar,
+        None if covariates is None else cohort.samples[["FID", "IID"]].join(covariates.add_prefix("x ")),
         covariates,
         weights,
         prior,
@@ -146,15 +146,21 @@ def finemap(
     if not loci:
         return _nothing()
 
+    # Users' files are read here, since a cluster's workers have another working folder.
+    cohorts, typing = [subset(cohort, variants) for _, variants in loci], list[str]()
+    if home is not None:
+        cohorts[home], typing = with_hla(cohorts[home], hla, alignment, hla_fields, build)
+    if weights is not None:
+        require_overlap(
+            weights, pd.concat([part.variants["variant_id"] for part in (cohorts[home or 0], cohort)])
+        )
+
     def one_locus(number: int) -> tuple[Tables, Tables, list[str]]:
-        place, variants = loci[number]
-        local, remarks = subset(cohort, variants), list[str]()
-        if number == home:
-            local, remarks = with_hla(local, hla, alignment, hla_fields, build)
-        if weights is not None and number == (home or 0):
-            require_overlap(weights, pd.concat([local.variants["variant_id"], cohort.variants["variant_id"]]))
-        tables, more = map_locus(local, place, job)
-        remarks = [f"Locus {number + 1}: " * (len(loci) > 1) + note for note in remarks + more]
+        local = cohorts[number]
+        tables, more = map_locus(local, loci[number][0], job)
+        remarks = [
+            f"Locus {number + 1}: " * (len(loci) > 1) + note for note in typing * (number == home) + more
+        ]
         if number != home or not hla_analyses:
             return tables, {}, remarks
         hla_tables, more = analyse(local, job, hla_fields, haplotype_genes)

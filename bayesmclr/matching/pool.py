@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_amount
 
@@ -40,33 +40,39 @@ def choose_controls(
     require_amount("pool_size", pool_size, "auto", None)
     if pool_size is None:
         return cohort
-    role = cohort.roles["role"]
-    affected, control = role.isin(["proband", "case"]).to_numpy(), (role == "control").to_numpy()
-    size = max(CONTROLS_AN_AFFECTED * affected.sum(), SMALLEST_POOL) if pool_size == "auto" else pool_size
-    if size < 1 or size % 1:
-        raise InputError(f"pool_size must be a whole number of 1 or more, or auto or None, not {size}.")
-    source = pd.factorize(cohort.samples["source"])[0]
-    pool = control & (np.bincount(source, control)[source] > size)
-    if not affected.any() or pool.sum() <= size * (2 if pool_size == "auto" else 1):
+    pool, size = in_pool(cohort, pool_size)
+    if not pool.any():
         return cohort
 
     from bayesmclr.ancestry import eigenmap
 
     ancestry = eigenmap(cohort, embedding="pca", max_tags=20_000, base_size=2500, threads=threads)
-    placed = cohort.positions(ancestry.table)
+    placed, affected = cohort.positions(ancestry.table), (cohort.samples["status"] == 1).to_numpy()
     if not (ancestry.mapped and affected[placed].any()):
         return cohort
     candidates = placed[pool[placed]]
     # IDs are hashed to break ties, since their own order follows plates and recruitment.
     luck = pd.util.hash_pandas_object(cohort.samples[["FID", "IID"]].iloc[candidates], index=False).to_numpy()
     order = _in_turn(ancestry.coordinates[affected[placed]], ancestry.coordinates[pool[placed]], luck)
-    kept = candidates[order[: int(size)]]
+    kept = candidates[order[:size]]
     surplus = pool.copy()
     surplus[kept] = False
     return cohort.exclude_samples(surplus, NOT_NEEDED).with_note(
         f"Of a pool of {pool.sum():,} controls, the {len(kept):,} nearest in ancestry to the affected were "
         "kept. See pool_size."
     )
+
+
+def in_pool(cohort: Cohort, pool_size: float | Literal["auto"]) -> tuple[Bools, int]:
+    """Who is in a pool that is large enough to cut, and how many of them to keep."""
+    role = cohort.roles["role"]
+    affected, control = role.isin(["proband", "case"]).sum(), (role == "control").to_numpy()
+    size = max(CONTROLS_AN_AFFECTED * affected, SMALLEST_POOL) if pool_size == "auto" else pool_size
+    if size < 1 or size % 1:
+        raise InputError(f"pool_size must be a whole number of 1 or more, or auto or None, not {size}.")
+    source = pd.factorize(cohort.samples["source"])[0]
+    pool = control & (np.bincount(source, control)[source] > size)
+    return pool & (affected > 0) & (pool.sum() > size * (2 if pool_size == "auto" else 1)), int(size)
 
 
 def _in_turn(affected: Floats, controls: Floats, luck: Ints) -> Ints:

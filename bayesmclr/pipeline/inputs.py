@@ -58,6 +58,12 @@ class Inputs:
             options.get("min_overlap"),
         )
 
+    def remove_old_copies(self, folder: Path) -> None:
+        """Delete the data frames of phenotypes that earlier runs kept in the study `folder`."""
+        for copy in (folder / STATE).glob("phenotypes-*.csv"):
+            if _absolute(copy) != self.pheno:
+                copy.unlink()
+
     def fingerprints(self) -> dict[str, str]:
         """The fingerprint of every file, by path."""
         files = [file for path in [*self.genotypes, *self.controls] for file in io.source_files(path)]

@@ -17,10 +17,11 @@ from bayesmclr.pipeline.study import Study
 def write_samples(study: Study) -> None:
     """Write ``samples.tsv``: each person's role in the screen or, before that, in the latest stage."""
     folder, stages = study.folder, study.folder.stages
-    rests_on = {name: key for name, key in _analyses(study).items() if name in ("qc", "match", "screen")}
+    stored = [name for name in ("qc", "match", "screen") if (study.path / STAGES[name].files[1]).is_file()]
+    rests_on = {name: key for name, key in _analyses(study).items() if name in stored}
     if folder.is_current("samples", key := digest(rests_on)):
         return
-    screen = stages.get("screen")
+    screen = stages["screen"] if "screen" in rests_on else None
     used = screen["rests_on"] if screen else rests_on
     strata, ancestry = (study.result(name) if name in used else None for name in ("match", "eigenmap"))
     people = fates(study.cohort, study.result("screen") if screen else None, strata, ancestry)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from difflib import get_close_matches
-from functools import wraps
+from functools import cache, wraps
 from numbers import Integral
 from typing import Any
 
@@ -19,6 +19,7 @@ from bayesmclr.pipeline.folder import StudyFolder
 from bayesmclr.pipeline.inputs import Inputs
 from bayesmclr.pipeline.options import BY_NAME
 from bayesmclr.pipeline.outputs import write_report, write_samples
+from bayesmclr.pipeline.pool import needs_whole_pool
 from bayesmclr.pipeline.reuse import StageRunner
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.pipeline.study import Study
@@ -75,6 +76,7 @@ def run(
             getattr(runner, until)()
         finally:
             if "qc" in runner.done:
+                runner.inputs.remove_old_copies(folder.path)
                 write_samples(runner.study)
     used = runner.done | {"general", "read", until}
     if idle := [BY_NAME[name].flag for name in options if not used & {*BY_NAME[name].stages.split()}]:
@@ -109,13 +111,16 @@ class _Runner(StageRunner):
         folder.claim(["samples.tsv", *(["report.html"] if goal == "report" else STAGES[goal].files)])
 
     def qc(self) -> str:
+        if "qc" in self.done:
+            return "qc"
         options = self.options_of("qc")
+        read = cache(lambda: self.inputs.read(self.folder.path, self.options.get("threads")))
         filtered = options.pop("qc", True) and not self.inputs.hla
         if "strata" in self.options or self.method.keeps_relatives or self.goal == "kinship":
             options = {"relatives": "keep", "pool_size": None} | options
 
         def compute(pool_size: Any = None, **options: Any) -> Cohort:
-            cohort = self.inputs.read(self.folder.path, self.options.get("threads"))
+            cohort = read()
             self._require_comparison(cohort)
             self._require_truncation(cohort)
             if pool_size is not None:
@@ -127,7 +132,9 @@ class _Runner(StageRunner):
         facts = {"read": asdict(self.inputs), "inputs": self.inputs.fingerprints(), "filtered": filtered}
         if not filtered:
             return self.stage("qc", compute, {}, {}, facts)
-        return self.stage("qc", wraps(STAGES["qc"].verb)(compute), {}, {"pool_size": "auto"} | options, facts)
+        if "pool_size" not in options:
+            options["pool_size"] = None if needs_whole_pool(self.options, read) else "auto"
+        return self.stage("qc", wraps(STAGES["qc"].verb)(compute), {}, options, facts)
 
     def _require_comparison(self, cohort: Cohort) -> None:
         """Fail at once, rather than after the stages that need no phenotype."""

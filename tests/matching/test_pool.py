@@ -87,3 +87,25 @@ def test_a_study_cuts_its_pool_by_default_and_stays_calibrated(tmp_path, monkeyp
         samples, screen = (pd.read_csv(tmp_path / f"study/{n}.tsv", sep="\t") for n in ("samples", "screen"))
         assert (samples["reason"] == NOT_NEEDED).sum() == dropped
         assert (screen["z"] ** 2).mean() == pytest.approx(1, abs=3.5 * np.sqrt(2 / 8000))
+
+
+@pytest.mark.parametrize(
+    ("option", "rows", "kept"), [("covar", 200, 600), ("covar", 640, 160), ("eigenmap", 200, 600)]
+)
+def test_a_pool_stays_whole_where_only_some_controls_have_the_data(option, rows, kept, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "SMALLEST_POOL", 100)
+    monkeypatch.setattr(pool, "CONTROLS_AN_AFFECTED", 4)
+    cohort, _ = study([40, 0, 0], [600, 0, 0])
+    write_bed(cohort, tmp_path / "geno")
+    table = cohort.samples[["FID", "IID"]].assign(EV1=np.random.default_rng(0).normal(size=640))[:rows]
+    found = bm.run(tmp_path / "geno", out=tmp_path / "study", until="qc", **{option: table}).cohort
+    assert 640 - (found.excluded_samples["reason"] == NOT_NEEDED).sum() == 40 + kept
+
+
+def test_a_design_that_wants_many_controls_gets_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "SMALLEST_POOL", 100)
+    write_bed(study([10, 0, 0], [600, 0, 0])[0], tmp_path / "geno")
+    options = {"design": "pair", "controls_per_case": 30}
+    assert (
+        len(bm.run(tmp_path / "geno", out=tmp_path / "study", until="match", **options).strata.table) == 310
+    )

@@ -32,3 +32,16 @@ def test_too_many_people_for_a_whole_kinship_are_refused_before_qc(options, tmp_
     with pytest.raises(bm.InputError, match=r"there are 41,000.*--kinship-rank"):
         bm.run(tmp_path / "geno", out=tmp_path / "study", **options)
     assert not (tmp_path / "study").exists()
+
+
+def test_samples_are_rewritten_after_a_stored_screen_has_gone_and_old_phenotypes_go(tmp_path):
+    cohort = bm.simulate(trios=30, cases=0, controls=0, variants=50).cohort
+    write_bed(cohort, tmp_path / "geno")
+    out, pheno = tmp_path / "study", cohort.samples[["FID", "IID", "status"]]
+    for rows in (pheno[::-1], pheno):
+        bm.run(tmp_path / "geno", out=out, until="screen", pheno=rows)
+    assert len([*out.glob(".bayesmclr/phenotypes-*")]) == 1
+    for name in (".bayesmclr/screen.zip", "samples.tsv"):
+        (out / name).unlink()
+    bm.run(tmp_path / "geno", out=out, until="qc", pheno=pheno)
+    assert len(pd.read_csv(out / "samples.tsv", sep="\t")) == 90

@@ -1,4 +1,4 @@
-"""Credible sets on real MHC genotypes with simulated disease, beside SuSiE. About eight minutes in all."""
+"""Credible sets on real MHC genotypes with simulated disease, beside SuSiE. About a quarter of an hour."""
 
 import time
 from functools import cache
