@@ -6,16 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri_exp
 
-from bayesmclr.arrays import Array, Bools, Floats, Ints
+from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.assoc.estimates import Regressions, estimate
 from bayesmclr.assoc.saddlepoint import NORMAL_UP_TO, normal_log_p
 from bayesmclr.assoc.score import Scores, ScoreTest
+from bayesmclr.checkpoints import Columns
 from bayesmclr.parallel import split
 from bayesmclr.strata.design import Coding, as_floats
 from bayesmclr.strata.likelihood import EXACT_UP_TO
 from bayesmclr.strata.tiles import LANES
-
-type Columns = dict[str, Array]
 
 BATCH_LIMIT = 3.29
 """The batch check fails beyond this |z|: one null variant in a thousand."""

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Array, Ints
+from bayesmclr.arrays import Ints
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.unrelated import Sample
-from bayesmclr.checkpoints import screen_blocks
+from bayesmclr.checkpoints import Columns, screen_blocks
 from bayesmclr.cohort import Cohort
 from bayesmclr.parallel import split
 from bayesmclr.strata.design import by_inheritance
 
-type Columns = dict[str, Array]
 type Test = Callable[[Ints], Columns]
 """From positions of variants to any of `COLUMNS`, and perhaps ``separated``."""
 

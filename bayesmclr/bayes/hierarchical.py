@@ -130,10 +130,8 @@ def build(problem: Problem) -> pm.Model:
 
 def _curves(problem: Problem, inflation: float) -> Floats:
     """Shape (variants, 2, 3, knots). The two are the same where no artefact is allowed for."""
-    prior, checked = (
-        problem.settings.prior,
-        problem.borrowing == "checked",
-    )  # `tabulate` may travel to workers.
+    # `tabulate` may travel to workers, so it must not carry the whole problem.
+    prior, checked = problem.settings.prior, problem.borrowing == "checked"
 
     def tabulate(design: Design, adjustment: Adjustment | None, variants: Ints) -> Floats:
         lines = Lines.of(design, adjustment, variants)

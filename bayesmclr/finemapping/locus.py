@@ -37,7 +37,7 @@ EFFECT_TYPES = {"credible_set": "int64", "variant_id": "str", "effect_allele": "
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """What all loci share; see `finemap` for the options."""
+    """What all loci share; see `finemap` for the options. `covar` is `covariates` as a table with IDs."""
 
     strata: Strata
     covar: pd.DataFrame | None

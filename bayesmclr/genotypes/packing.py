@@ -39,11 +39,15 @@ def unpack(packed: Bytes) -> Ints:
 def pack(calls: Ints) -> Bytes:
     """Pack allele counts of shape (variants, people). Any negative count is a missing call."""
     variants, people = calls.shape
-    padded = np.full((variants, 4 * byte_width(people)), MISSING, dtype=np.int8)
-    padded[:, :people] = calls
-    codes = (padded < 1).view(np.uint8) | ((padded.view(np.uint8) < 2).view(np.uint8) << 1)
-    words = codes.view("<u4")
-    return (words | words >> 6 | words >> 12 | words >> 18).astype(np.uint8)
+    counts = np.full((variants, 4 * byte_width(people)), MISSING, np.int8)
+    counts[:, :people] = calls
+    counts |= -(counts < 0).view(np.int8)  # Whatever is missing now ends in the bits 11.
+    words = counts.view("<u4")
+    words &= 0x03030303
+    words *= 0x01041040  # gathers the four counts in the top byte
+    words >>= 24
+    fours: Array = words.astype(np.uint8)
+    return ~(fours ^ (fours >> 1 & 0b01010101))
 
 
 def swap_alleles(packed: Bytes) -> Bytes:

@@ -14,7 +14,7 @@ from bayesmclr.arrays import Array, Bytes, Ints
 from bayesmclr.errors import InputError
 from bayesmclr.files import PathLike
 from bayesmclr.genotypes import Store
-from bayesmclr.genotypes.packing import byte_width
+from bayesmclr.genotypes.packing import byte_width, pack
 from bayesmclr.io.compiled_rows import encode_alleles, encode_dosages
 from bayesmclr.io.conversion import Contents, RowWriter, convert_once
 from bayesmclr.io.extras import import_reader
@@ -95,21 +95,8 @@ class _Pgen:
             for start in range(0, len(rows), len(counts)):
                 piece = rows[start : start + len(counts)].astype(np.uint32)
                 reader.read_list(piece, counts)
-                packed[start : start + len(piece)] = _packed(counts[: len(piece)])
+                packed[start : start + len(piece)] = pack(counts[: len(piece)])
         return packed
-
-
-def _packed(counts: Ints) -> Bytes:
-    """Pack pgenlib's counts, whose -9 ends in the bits 11, and overwrite them.
-
-    This is NumPy because starting numba takes longer than reading most files.
-    """
-    words = counts.view("<u4")
-    words &= 0x03030303
-    words *= 0x01041040  # gathers the four counts in the top byte
-    words >>= 24
-    fours: Array = words.astype(np.uint8)
-    return ~(fours ^ (fours >> 1 & 0b01010101))
 
 
 def _may_hold_dosages(pgen: Path) -> bool:
@@ -147,4 +134,4 @@ def _write_variant(
     else:
         counts = np.zeros((1, 4 * byte_width(writer.people)), np.int8)
         reader.read(variant, counts[0])
-        writer.write(_packed(counts), dosages=steps)
+        writer.write(pack(counts), dosages=steps)

@@ -22,6 +22,7 @@ from bayesmclr.qc.tallies import Tally, inheritance, ploidy, tally_variants
 
 _SMALL_SOURCE = 100
 _MISSINGNESS_GAP = 0.02
+FAILED_FILTER = "failed FILTER"
 _OPTIONS = {
     "low call rate": "min_variant_call_rate",
     "rare": "min_maf",
@@ -41,7 +42,7 @@ def exclude_failed_sites(cohort: Cohort) -> Cohort:
             f"QC excludes all {len(verdicts):,} variants: their FILTER is not PASS (the first has "
             f"{verdicts.iloc[0]!r}). Clear that column with bcftools annotate -x FILTER, or turn QC off."
         )
-    return cohort.exclude_variants(verdicts != "", "failed FILTER")
+    return cohort.exclude_variants(verdicts != "", FAILED_FILTER)
 
 
 def filter_variants(

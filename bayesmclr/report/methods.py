@@ -9,6 +9,7 @@ from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.scan import hit_threshold
 from bayesmclr.matching import Matching
 from bayesmclr.matching.pool import NOT_NEEDED
+from bayesmclr.qc.variant_filters import FAILED_FILTER
 from bayesmclr.report.blocks import Block, Facts, References, Section, Text
 from bayesmclr.report.results import Results
 from bayesmclr.report.sources import SOURCES
@@ -112,9 +113,8 @@ class _Writer:
             for name, words in _THRESHOLDS.items()
             if isinstance(options.get(name), int | float)
         ]
-        filters += ["sites that failed the caller's FILTER"] * (
-            "failed FILTER" in {*cohort.excluded_variants["reason"]}
-        )
+        if (cohort.excluded_variants["reason"] == FAILED_FILTER).any():
+            filters.append("sites that failed the caller's FILTER")
         among = f" Among its checks, quality control excluded {listed(filters)}." if filters else ""
         return [f"{read} {people:,} people and {variants:,} variants were kept.{among}"]
 
