@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Ints
-from bayesmclr.chromosomes import HUMAN_NUMBERS, chromosome_name, too_many_for_a_human
+from bayesmclr.chromosomes import FEMALE, HUMAN_NUMBERS, MALE, chromosome_name, too_many_for_a_human
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, write_tsv
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.pedigree import ROLES, assign_roles, parent_positions, person_index
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike, write_tsv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MALE, FEMALE = 1, 2
 NOT_AUTOSOMES = ("X", "XY", "Y", "MT")
 
 SAMPLE_DEFAULTS: dict[str, Any] = {

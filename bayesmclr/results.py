@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-from bayesmclr.files import PathLike, write_tsv
+from bayesmclr.runtime.files import PathLike, write_tsv
 
 
 class Result:

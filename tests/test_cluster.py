@@ -11,8 +11,8 @@ import pytest
 
 import bayesmclr as bm
 from bayesmclr.cli import main
-from bayesmclr.cluster import on_cluster, spread
 from bayesmclr.io import write_bed
+from bayesmclr.runtime.cluster import on_cluster, spread
 
 distributed = pytest.importorskip("distributed")
 
@@ -127,7 +127,7 @@ def test_a_killed_run_resumes_from_its_finished_blocks(study, tmp_path, monkeypa
     arguments, expected = study
     arguments = [*arguments, "--out", str(tmp_path)]
     stalling = (
-        "import sys, time; from bayesmclr import checkpoints; from bayesmclr.cli import main\n"
+        "import sys, time; from bayesmclr.runtime import checkpoints; from bayesmclr.cli import main\n"
         "checkpoints.SECONDS_BETWEEN_SAVES, add = 0, checkpoints._Journal.add\n"
         "checkpoints._Journal.add = lambda j, at, x: add(j, at, x) if at < 3 else time.sleep(600)\n"
         "main(sys.argv[1:])"
@@ -143,7 +143,7 @@ def test_a_killed_run_resumes_from_its_finished_blocks(study, tmp_path, monkeypa
         redone.extend(blocks)
         return spread(work, blocks, **options)
 
-    monkeypatch.setattr("bayesmclr.checkpoints.spread", counting)
+    monkeypatch.setattr("bayesmclr.runtime.checkpoints.spread", counting)
     assert main(arguments) == 0
     assert len(redone) == 8 - 3
     assert (tmp_path / "screen.tsv").read_bytes() == expected

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayesmclr.files import atomic, unguard, write_tsv
+from bayesmclr.runtime.files import atomic, unguard, write_tsv
 
 
 def test_tables_are_written_as_documented(tmp_path):

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesmclr.ancestry.basis import Basis
 from bayesmclr.arrays import Array
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, atomic
+from bayesmclr.runtime.files import PathLike, atomic
 
 FORMAT_VERSION = 1
 TABLES = ("table", "set_aside", "tag_snps")

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.ancestry.options import FEWEST_PEOPLE, LARGEST_BASE, Options
-from bayesmclr.ancestry.standardised import evenly
 from bayesmclr.ancestry.tag_snps import PILOT_SNPS, Tags
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
+from bayesmclr.genotypes.standardised import evenly
 from bayesmclr.kinship.relatives import DUPLICATE, SECOND_DEGREE, find_relatives
 
 LARGEST_JOINT_FIT = 3500

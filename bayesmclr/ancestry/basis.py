@@ -13,11 +13,11 @@ from bayesmclr.ancestry.spectrum import (
     graph_spectrum,
     tracy_widom_dimensions,
 )
-from bayesmclr.ancestry.standardised import Standardised, evenly
 from bayesmclr.arrays import Bools, Bytes, Floats, Ints
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes import Genotypes, Store
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.genotypes.standardised import Standardised, evenly
+from bayesmclr.runtime.parallel import map_blocks, split
 
 EXACT_WORK = 1e11
 """The most multiplications (projected people x base x SNPs) for which a fit keeps exact weights."""

@@ -18,12 +18,12 @@ from bayesmclr.ancestry.options import (
 from bayesmclr.ancestry.outliers import set_aside_reasons
 from bayesmclr.ancestry.people import people_to_map, tabulate
 from bayesmclr.ancestry.result import Eigenmap
-from bayesmclr.ancestry.standardised import Standardised, frequencies
 from bayesmclr.ancestry.tag_snps import NoAncestry, choose_tags
 from bayesmclr.arrays import Bools, Ints
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
+from bayesmclr.genotypes.standardised import Standardised, frequencies
+from bayesmclr.runtime.files import PathLike
 
 THIN_PANEL = 5000
 LEAST_BASE_CALL_RATE = 0.5

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayesmclr.ancestry.options import FEWEST_SNPS
-from bayesmclr.ancestry.standardised import Standardised, evenly
 from bayesmclr.arrays import Array, Bools, Floats
+from bayesmclr.genotypes.standardised import Standardised, evenly
 
 OUTLIER = "ancestry outlier"
 FEW_CALLS = "too few calls to map"

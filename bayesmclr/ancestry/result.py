@@ -14,9 +14,9 @@ from bayesmclr.ancestry.people import people_to_map, tabulate
 from bayesmclr.arrays import Array, Floats
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,10 @@ import pandas as pd
 from bayesmclr.ancestry.long_range_ld import in_long_range_ld
 from bayesmclr.ancestry.options import FEWEST_SNPS, Options
 from bayesmclr.ancestry.spectrum import Spectrum, tracy_widom_dimensions
-from bayesmclr.ancestry.standardised import (
+from bayesmclr.ancestry.thinning import CHANCE_CHI_SQUARE, locus_axes, r2_with_axes, thin
+from bayesmclr.arrays import Bools, Floats, Ints
+from bayesmclr.cohort import Cohort
+from bayesmclr.genotypes.standardised import (
     MISSING_CODE,
     Standardised,
     centred_means,
@@ -16,9 +19,6 @@ from bayesmclr.ancestry.standardised import (
     evenly,
     standard_values,
 )
-from bayesmclr.ancestry.thinning import CHANCE_CHI_SQUARE, locus_axes, r2_with_axes, thin
-from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.cohort import Cohort
 from bayesmclr.results import counted
 
 PILOT_PEOPLE = 1000

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bayesmclr.ancestry.options import Options, TagMethod
-from bayesmclr.ancestry.standardised import Standardised
 from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.genotypes.standardised import Standardised
+from bayesmclr.runtime.parallel import map_blocks, split
 
 CHANCE_CHI_SQUARE = 16
 """A correlation weaker than this (p = 6e-5) is no evidence of LD, however small `tag_r2` is."""

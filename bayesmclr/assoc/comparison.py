@@ -12,8 +12,8 @@ from bayesmclr.assoc.scan import FEWEST_FOR_LAMBDA, GENOME_WIDE, Scan, hit_thres
 from bayesmclr.assoc.screening import screen
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike
 from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ def compare(
     >>> (compare(cohort, methods=["armitage", "pc"]).table["lambda"] > 1.5).tolist()
     [True, False]
     """
-    from bayesmclr.assoc.unrelated import has_status, map_for
+    from bayesmclr.assoc.population.unrelated import has_status, map_for
 
     binary, roles = has_status(cohort), set(cohort.roles["role"])
     matched = strata is not None or "control" not in roles

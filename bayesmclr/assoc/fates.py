@@ -36,7 +36,7 @@ def _by_method(
     if method == "combined" or method not in METHODS:
         return people
     if not METHODS[method].keeps_relatives:
-        from bayesmclr.assoc.unrelated import Sample
+        from bayesmclr.assoc.population.unrelated import Sample
 
         mapped = ancestry if METHODS[method].needs == "eigenmap" else None
         samples = samples.iloc[Sample.of(cohort, ancestry=mapped).people]

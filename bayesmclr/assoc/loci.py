@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
+from bayesmclr.genotypes.linkage import unit_rows
 
 REACH = 1_000_000
 LINKED_R2 = 0.1
@@ -44,10 +45,3 @@ def _leads(rows: Floats, place: Ints, best_first: Ints) -> Ints:
             near = slice(starts[hit], ends[hit])
             lead[near][(lead[near] < 0) & ((rows[near] @ rows[hit]) ** 2 >= LINKED_R2)] = lead[hit] = hit
     return lead
-
-
-def unit_rows(dosages: Floats) -> Floats:
-    """Rows centred and of unit length, with 0 for no call, so that their products are correlations."""
-    called = np.maximum((~np.isnan(dosages)).sum(axis=1, keepdims=True), 1)
-    centred = np.nan_to_num(dosages - np.nansum(dosages, axis=1, keepdims=True) / called)
-    return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)

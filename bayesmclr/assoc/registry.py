@@ -54,31 +54,58 @@ _KINSHIP = ("covar", "condition", "p_values", "grm", "kinship_estimator")
 _MIXED = (*_KINSHIP, "kinship_rank", "leave_chromosome_out", "seed")
 _related = partial(Method, keeps_relatives=True, quantitative=True)
 
-# fmt: off
 METHODS = {
     "mclr": Method("screening:mclr", "conditional logistic regression on matched strata", _MATCHED, "strata"),
     "tdt": Method("screening:tdt", "transmission disequilibrium test, on trios alone", _FAMILY),
-    "combined": Method("combined:combined", "trios, cases and controls pooled", ("batch_check", "p_values")),
-    "armitage": _either("armitage:armitage", "trend test, unadjusted for ancestry", _PLAIN),
-    "gc": _either("genomic_control:by_median", "genomic control by the median", _PLAIN),
-    "gc-mean": _either("genomic_control:by_mean", "genomic control by the mean", _PLAIN),
-    "gc-trimmed": _either("genomic_control:by_trimmed_mean", "genomic control by a trimmed mean",
-                          (*_PLAIN, "gc_trim")),
-    "mantel-haenszel": Method("mantel_haenszel:mantel_haenszel", "alleles within clusters or given strata",
-                              _CLUSTERED, "eigenmap"),
-    "admixture": _either("admixture:admixture", "admixture proportions as covariates", _MAPPED, "eigenmap"),
-    "stepwise": _either("regression_control:stepwise", "null SNPs as covariates, by backward elimination",
-                        _NULL_SNPS, "eigenmap"),
-    "shrinkage": _either("regression_control:shrinkage", "null SNPs as covariates, by ridge regression",
-                         _NULL_SNPS, "eigenmap"),
-    "stratification-score": Method("stratification_score:stratification_score", "strata of risk by null SNPs",
-                                   (*_NULL_SNPS, "score_strata"), "eigenmap"),
-    "pc": _either("principal_components:pc", "regression on the eigenmap's axes", _MAPPED, "eigenmap"),
-    "eigenstrat": _either("principal_components:eigenstrat", "linear adjustment for the eigenmap's axes",
-                          _MAPPED, "eigenmap"),
-    "mcp": _related("mcp:mcp", "retrospective score test that allows for kinship", _KINSHIP),
-    "lmm": _related("lmm:lmm", "linear mixed model, likelihood-ratio test", _MIXED),
-    "lmm-score": _related("lmm:lmm_score", "linear mixed model, score test", _MIXED),
-    "grammar": _related("lmm:grammar", "regression of a mixed model's residuals", _MIXED),
+    "combined": Method(
+        "population.combined:combined", "trios, cases and controls pooled", ("batch_check", "p_values")
+    ),
+    "armitage": _either("population.armitage:armitage", "trend test, unadjusted for ancestry", _PLAIN),
+    "gc": _either("population.genomic_control:by_median", "genomic control by the median", _PLAIN),
+    "gc-mean": _either("population.genomic_control:by_mean", "genomic control by the mean", _PLAIN),
+    "gc-trimmed": _either(
+        "population.genomic_control:by_trimmed_mean",
+        "genomic control by a trimmed mean",
+        (*_PLAIN, "gc_trim"),
+    ),
+    "mantel-haenszel": Method(
+        "population.mantel_haenszel:mantel_haenszel",
+        "alleles within clusters or given strata",
+        _CLUSTERED,
+        "eigenmap",
+    ),
+    "admixture": _either(
+        "population.admixture:admixture", "admixture proportions as covariates", _MAPPED, "eigenmap"
+    ),
+    "stepwise": _either(
+        "population.regression_control:stepwise",
+        "null SNPs as covariates, by backward elimination",
+        _NULL_SNPS,
+        "eigenmap",
+    ),
+    "shrinkage": _either(
+        "population.regression_control:shrinkage",
+        "null SNPs as covariates, by ridge regression",
+        _NULL_SNPS,
+        "eigenmap",
+    ),
+    "stratification-score": Method(
+        "population.stratification_score:stratification_score",
+        "strata of risk by null SNPs",
+        (*_NULL_SNPS, "score_strata"),
+        "eigenmap",
+    ),
+    "pc": _either(
+        "population.principal_components:pc", "regression on the eigenmap's axes", _MAPPED, "eigenmap"
+    ),
+    "eigenstrat": _either(
+        "population.principal_components:eigenstrat",
+        "linear adjustment for the eigenmap's axes",
+        _MAPPED,
+        "eigenmap",
+    ),
+    "mcp": _related("mixed.mcp:mcp", "retrospective score test that allows for kinship", _KINSHIP),
+    "lmm": _related("mixed.lmm:lmm", "linear mixed model, likelihood-ratio test", _MIXED),
+    "lmm-score": _related("mixed.lmm:lmm_score", "linear mixed model, score test", _MIXED),
+    "grammar": _related("mixed.lmm:grammar", "regression of a mixed model's residuals", _MIXED),
 }
-# fmt: on

@@ -11,8 +11,8 @@ import pandas as pd
 from bayesmclr.arrays import Array
 from bayesmclr.assoc.loci import clump
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
-from bayesmclr.files import PathLike, write_tsv
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike, write_tsv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from bayesmclr.assoc.covariates import covariate_matrix, leading_axes
-from bayesmclr.assoc.matched import CODINGS, GenotypeModel, matched_screen
+from bayesmclr.assoc.matched.screen import CODINGS, GenotypeModel, matched_screen
 from bayesmclr.assoc.registry import METHODS
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.cluster import Scheduler, on_cluster
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike
+from bayesmclr.likelihood.covariates import covariate_matrix, leading_axes
+from bayesmclr.runtime.cluster import Scheduler, on_cluster
+from bayesmclr.runtime.files import PathLike
 from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
+from bayesmclr.assoc.population.unrelated import Sample
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.assoc.unrelated import Sample
-from bayesmclr.checkpoints import Columns, screen_blocks
+from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.cohort import Cohort
-from bayesmclr.parallel import split
-from bayesmclr.strata.design import by_inheritance
+from bayesmclr.runtime.checkpoints import Columns, screen_blocks
+from bayesmclr.runtime.parallel import split
 
 type Test = Callable[[Ints], Columns]
 """From positions of variants to any of `COLUMNS`, and perhaps ``separated``."""

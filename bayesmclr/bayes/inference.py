@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
-from bayesmclr.assoc.covariates import covariate_matrix, leading_axes, with_known_covariates
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.screening import screen
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import POLYGENIC, UNMATCHED, builder
 from bayesmclr.bayes.result import Posterior, summarise, typed
 from bayesmclr.bayes.settings import Settings
-from bayesmclr.cluster import Scheduler, on_cluster
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike
-from bayesmclr.parallel import thread_count
+from bayesmclr.likelihood.covariates import covariate_matrix, leading_axes, with_known_covariates
 from bayesmclr.results import counted
+from bayesmclr.runtime.cluster import Scheduler, on_cluster
+from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.parallel import thread_count
 from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def add_likelihood(
     >>> model.potentials
     [likelihood]
     """
-    from bayesmclr.bayes.fixed import add_curves
+    from bayesmclr.bayes.models.fixed import add_curves
 
     add_curves(pose(cohort, strata, variants=variants, **options), beta)
 
@@ -263,7 +263,7 @@ def fit(problem: Problem) -> Posterior:
         nothing = Dataset({"beta": (dims, np.empty((0, 0, 0)))}, {"variant": np.empty(0, str)})
         table = typed(pd.DataFrame(columns=["sound"]))
         return Posterior(table, DataTree.from_dict({"posterior": nothing}), name, tuple(problem.notes))
-    from bayesmclr.bayes.sampling import sample
+    from bayesmclr.bayes.backend.sampling import sample
 
     module = builder(name)
     model = module.build(problem)

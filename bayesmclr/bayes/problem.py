@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Ints
-from bayesmclr.assoc.adjustment import Adjustment
-from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.bayes.settings import Settings
-from bayesmclr.cluster import spread
+from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
-from bayesmclr.parallel import split
+from bayesmclr.likelihood.adjustment import Adjustment
+from bayesmclr.likelihood.design import Design
+from bayesmclr.likelihood.kernel import evaluate
+from bayesmclr.likelihood.sources import BATCH_LIMIT
+from bayesmclr.runtime.cluster import spread
+from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.parallel import split
 from bayesmclr.strata import Strata
-from bayesmclr.strata.design import Design, by_inheritance
-from bayesmclr.strata.likelihood import evaluate
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap

@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from bayesmclr.bayes.problem import Problem
 
 MODELS = {
-    "hierarchical": "bayesmclr.bayes.hierarchical",
-    "fixed": "bayesmclr.bayes.fixed",
-    "joint": "bayesmclr.bayes.joint",
-    "genotype": "bayesmclr.bayes.genotype",
-    "heterogeneity": "bayesmclr.bayes.heterogeneity",
-    "polygenic": "bayesmclr.bayes.polygenic",
-    "polygenic-binary": "bayesmclr.bayes.polygenic_binary",
-    "polygenic-matched": "bayesmclr.bayes.polygenic_matched",
+    "hierarchical": "bayesmclr.bayes.models.hierarchical",
+    "fixed": "bayesmclr.bayes.models.fixed",
+    "joint": "bayesmclr.bayes.models.joint",
+    "genotype": "bayesmclr.bayes.models.genotype",
+    "heterogeneity": "bayesmclr.bayes.models.heterogeneity",
+    "polygenic": "bayesmclr.bayes.models.polygenic",
+    "polygenic-binary": "bayesmclr.bayes.models.polygenic_binary",
+    "polygenic-matched": "bayesmclr.bayes.models.polygenic_matched",
 }
 UNMATCHED = ("polygenic", "polygenic-binary")
 """These models keep relatives and use no strata; their screen is the mixed model."""

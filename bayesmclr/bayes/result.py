@@ -12,8 +12,8 @@ import pandas as pd
 
 from bayesmclr.arrays import Array, Floats
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, atomic
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike, atomic
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from typing import Any
 
 from bayesmclr.bayes.registry import MODELS
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike
+from bayesmclr.runtime.files import PathLike
 
 _PACKAGE = Path(__file__).parents[1]
 FOLDER = _PACKAGE / "_models" if (_PACKAGE / "_models").is_dir() else _PACKAGE.parent / "models"

@@ -9,18 +9,18 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.bayes.curves import EXACT_UP_TO, Lines, restricted
 from bayesmclr.bayes.inference import fit as fit_problem
 from bayesmclr.bayes.inference import pose
-from bayesmclr.bayes.people_groups import group_of_entries, grouped
+from bayesmclr.bayes.models.people_groups import group_of_entries, grouped
 from bayesmclr.bayes.result import Posterior
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
+from bayesmclr.genotypes.rows import as_floats
+from bayesmclr.likelihood.curves import EXACT_UP_TO, Lines, restricted
+from bayesmclr.likelihood.kernel import Evaluation, as_weights, evaluate
+from bayesmclr.likelihood.terms import Terms
 from bayesmclr.results import Result, counted
 from bayesmclr.strata import Strata
-from bayesmclr.strata.design import as_floats
-from bayesmclr.strata.likelihood import Evaluation, as_weights, evaluate
-from bayesmclr.strata.terms import Terms
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -41,7 +41,7 @@ def _fail(message: str, code: int) -> int:
 
 
 def _dispatch(command: str, say: Callable[[str], object], options: dict[str, Any]) -> None:
-    from bayesmclr.parallel import limit_blas
+    from bayesmclr.runtime.parallel import limit_blas
 
     limit_blas(options.get("threads"))
     if command in ANALYSES:

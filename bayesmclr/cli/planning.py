@@ -25,8 +25,8 @@ PICTURES = (".png", ".svg", ".pdf")
 
 def run(say: Callable[[str], object], options: dict[str, Any]) -> None:
     """Print a plan, and write its table and plot if asked."""
-    from bayesmclr.files import atomic
     from bayesmclr.planning import power
+    from bayesmclr.runtime.files import atomic
 
     table, plot = options.pop("table", None), options.pop("plot", None)
     if plot is not None and Path(plot).suffix.lower() not in PICTURES:

@@ -98,9 +98,9 @@ def run(command: str, say: Callable[[str], object], options: dict[str, Any]) -> 
 def _simulate(out: str, say: Callable[[str], object], options: dict[str, Any]) -> None:
     from shutil import disk_usage
 
-    from bayesmclr.fingerprints import digest, file_fingerprint, named_files
     from bayesmclr.io import source_files
     from bayesmclr.pipeline.folder import StudyFolder
+    from bayesmclr.runtime.fingerprints import digest, file_fingerprint, named_files
     from bayesmclr.simulation.result import SUFFIXES
 
     folder, start = StudyFolder(out, say), perf_counter()

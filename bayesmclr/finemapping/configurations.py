@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from bayesmclr.arrays import Floats, Ints
-from bayesmclr.finemapping.comparison import Comparison
-from bayesmclr.finemapping.expansion import Expansion, first_expansion
 from bayesmclr.finemapping.search import Target, run_chain
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.likelihood.complete import Comparison
+from bayesmclr.likelihood.quadratic import Expansion, first_expansion
+from bayesmclr.runtime.parallel import map_blocks, split
 
 SEARCHES, DRAWS = 4, 750
 AGREEMENT = 0.1

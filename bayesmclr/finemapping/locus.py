@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayesmclr.annotation.regions import Region
 from bayesmclr.arrays import Floats, Ints
-from bayesmclr.assoc.saddlepoint import normal_log_p
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.finemapping.comparison import Comparison, Markers
 from bayesmclr.finemapping.configurations import AGREEMENT, Configurations, Prior, explore
-from bayesmclr.finemapping.expansion import marginal_z
-from bayesmclr.finemapping.regions import Region
 from bayesmclr.finemapping.sets import CredibleSet, credible_sets, standardised
+from bayesmclr.likelihood.complete import Comparison, Markers
+from bayesmclr.likelihood.quadratic import marginal_z
+from bayesmclr.numerics.tails import normal_log_p
 from bayesmclr.results import counted
 from bayesmclr.strata import Strata
 

@@ -6,27 +6,28 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from bayesmclr.annotation.hla_genes import MHC, SHIFTS, build_of, genes_in
+from bayesmclr.annotation.regions import Region
 from bayesmclr.arrays import Ints
-from bayesmclr.assoc.covariates import covariate_matrix, with_known_covariates
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.cluster import Scheduler, on_cluster, spread_jobs
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike
-from bayesmclr.finemapping.comparison import most_markers
 from bayesmclr.finemapping.configurations import Prior
 from bayesmclr.finemapping.hla.analyses import analyse
-from bayesmclr.finemapping.hla.genes import MHC, SHIFTS, build_of, genes_in
 from bayesmclr.finemapping.hla.markers import subset, with_hla
 from bayesmclr.finemapping.hla.names import describe_markers
+from bayesmclr.finemapping.loci import loci_of
 from bayesmclr.finemapping.locus import EFFECT_TYPES, SET_TYPES, Job, map_locus
-from bayesmclr.finemapping.regions import Region, loci_of
 from bayesmclr.finemapping.result import FineMap
 from bayesmclr.finemapping.weights import WeightSource, read_weights, require_overlap
-from bayesmclr.io.tables import TableSource
+from bayesmclr.io.tables.grid import TableSource
 from bayesmclr.io.variants import NOT_HUMAN
-from bayesmclr.parallel import thread_count
+from bayesmclr.likelihood.complete import most_markers
+from bayesmclr.likelihood.covariates import covariate_matrix, with_known_covariates
 from bayesmclr.results import counted
+from bayesmclr.runtime.cluster import Scheduler, on_cluster, spread_jobs
+from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.parallel import thread_count
 from bayesmclr.strata import Strata
 
 MOST_SIGNALS = 30

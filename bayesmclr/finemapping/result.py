@@ -8,10 +8,10 @@ from zipfile import BadZipFile
 
 import pandas as pd
 
-from bayesmclr.archive import read_fields, write_fields
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.archive import read_fields, write_fields
+from bayesmclr.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

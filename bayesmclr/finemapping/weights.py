@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
-from bayesmclr.io.tables import read_grid
+from bayesmclr.io.tables.grid import read_grid
 from bayesmclr.io.text import occurs_in
+from bayesmclr.runtime.files import PathLike
 
 type WeightSource = PathLike | pd.DataFrame | pd.Series | Mapping[str, float]
 

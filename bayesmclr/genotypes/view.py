@@ -8,7 +8,7 @@ import numpy as np
 from bayesmclr.arrays import Array, Bools, Bytes, Floats, Ints
 from bayesmclr.genotypes.packing import ALL_MISSING, MISSING, byte_width, repack, swap_alleles, unpack
 from bayesmclr.genotypes.store import DOSAGE_MISSING, DOSAGE_UNIT, LostMatrix, Store
-from bayesmclr.parallel import split
+from bayesmclr.runtime.parallel import split
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Ints
-from bayesmclr.cohort import FEMALE, MALE
+from bayesmclr.chromosomes import FEMALE, MALE
 from bayesmclr.genotypes import DOSAGE_MISSING, DOSAGE_UNIT, MISSING, Genotypes, Store
 from bayesmclr.genotypes.packing import byte_width, pack, unpack
-from bayesmclr.io.conversion import Contents
+from bayesmclr.io.formats.conversion import Contents
 
 HAPLOID_CHROMOSOMES = ("X", "Y", "MT")
 _DIPLOID, _MT = -1, 2

@@ -11,20 +11,20 @@ import pandas as pd
 from bayesmclr.chromosomes import chromosome_name
 from bayesmclr.cohort import SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike
 from bayesmclr.genotypes import Genotypes
-from bayesmclr.io.codings import PHENOTYPE_NAMES, STATUS_NAMES, could_be_phenotype, parse_phenotype
 from bayesmclr.io.concatenation import concatenate, same_people, share_variants
-from bayesmclr.io.conversion import Contents
-from bayesmclr.io.parents import pedigree_columns, with_shared_family, without_missing_parents
-from bayesmclr.io.phenotypes import phenotype_candidates, status_counts, with_phenotypes, with_status
+from bayesmclr.io.formats.conversion import Contents
 from bayesmclr.io.ploidy import with_ploidy
 from bayesmclr.io.sources import Source, find_sources
-from bayesmclr.io.tables import FID_NAMES, IID_NAMES, TableSource, plain
+from bayesmclr.io.tables.codings import PHENOTYPE_NAMES, STATUS_NAMES, could_be_phenotype, parse_phenotype
+from bayesmclr.io.tables.grid import FID_NAMES, IID_NAMES, TableSource, plain
+from bayesmclr.io.tables.parents import pedigree_columns, with_shared_family, without_missing_parents
+from bayesmclr.io.tables.phenotypes import phenotype_candidates, status_counts, with_phenotypes, with_status
 from bayesmclr.io.variants import BUILDS, NOT_HUMAN, normalise_variants
-from bayesmclr.parallel import map_blocks, thread_count
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
+from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.parallel import map_blocks, thread_count
 
 type _Files = list[tuple[Source, Contents]]
 
@@ -112,7 +112,7 @@ def _open(
         raise InputError("No genotype file was given. Name one, or a PLINK prefix.")
 
     def load(source: Source) -> tuple[Source, Contents]:
-        reader = getattr(import_module(f"bayesmclr.io.{source.format}"), f"read_{source.format}")
+        reader = getattr(import_module(f"bayesmclr.io.formats.{source.format}"), f"read_{source.format}")
         return source, reader(source.files, cache)
 
     serial = min(thread_count(threads), len(sources)) == 1

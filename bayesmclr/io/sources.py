@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
+from bayesmclr.runtime.files import PathLike
 
 # For each format: the endings that its main file may have, then those of each file that it needs.
 FORMATS: dict[str, list[tuple[str, ...]]] = {

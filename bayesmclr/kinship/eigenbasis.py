@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from bayesmclr.arrays import Floats
 from bayesmclr.errors import InputError
-from bayesmclr.parallel import map_blocks, thread_count
+from bayesmclr.runtime.parallel import map_blocks, thread_count
 
 MOST_PEOPLE = 20_000
 """The most people for whom a whole kinship matrix is built or decomposed."""

@@ -8,11 +8,11 @@ from threadpoolctl import threadpool_limits
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
+from bayesmclr.genotypes.sharing import identity_by_state
 from bayesmclr.kinship.descent import descent_factor, founder_weights
 from bayesmclr.kinship.eigenbasis import MOST_PEOPLE, MOST_RANK, Eigenbasis, require_full_rank_size
 from bayesmclr.kinship.moments import Deviations
 from bayesmclr.kinship.result import Kinship, people_table
-from bayesmclr.kinship.sharing import identity_by_state
 
 type Estimator = Literal["correlation", "centred", "ibs", "allele-sharing", "pedigree"]
 ESTIMATORS = ("correlation", "centred", "ibs", "allele-sharing", "pedigree")

@@ -9,7 +9,7 @@ from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.kinship.eigenbasis import SERIAL_UP_TO, Eigenbasis, decompose
 from bayesmclr.kinship.moments import Deviations, Sums
-from bayesmclr.parallel import thread_count
+from bayesmclr.runtime.parallel import thread_count
 
 MOST_FOLDS = 40
 

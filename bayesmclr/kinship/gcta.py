@@ -7,11 +7,11 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, atomic
+from bayesmclr.genotypes.products import mirror_lower
 from bayesmclr.io.text import open_text
 from bayesmclr.kinship.eigenbasis import require_full_rank_size
-from bayesmclr.kinship.moments import mirror_lower
 from bayesmclr.pedigree import person_index
+from bayesmclr.runtime.files import PathLike, atomic
 
 
 def gcta_files(prefix: PathLike) -> tuple[Path, Path, Path]:

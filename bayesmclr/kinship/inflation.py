@@ -3,11 +3,11 @@
 import numpy as np
 
 from bayesmclr.cohort import Cohort
-from bayesmclr.files import PathLike
 from bayesmclr.kinship.estimation import require_variants
 from bayesmclr.kinship.moments import Deviations
 from bayesmclr.kinship.result import Kinship
 from bayesmclr.kinship.subjects import Subjects
+from bayesmclr.runtime.files import PathLike
 
 
 def predicted_inflation(

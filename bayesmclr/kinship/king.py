@@ -13,8 +13,8 @@ from numba import njit
 
 from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.errors import InputError
-from bayesmclr.kinship.bits import CHUNK, WORDS, count_by_person, popcount
-from bayesmclr.parallel import map_blocks
+from bayesmclr.genotypes.planes import CHUNK, WORDS, count_by_person, popcount
+from bayesmclr.runtime.parallel import map_blocks
 
 MISS_PROBABILITY = 1e-5
 """A bound on the chance that the search misses a given pair that is above the cutoff."""

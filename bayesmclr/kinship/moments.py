@@ -7,8 +7,8 @@ from numba import njit
 
 from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.genotypes import Genotypes
-from bayesmclr.kinship.lookup import add_lower_products
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.genotypes.products import add_lower_products, mirror_lower
+from bayesmclr.runtime.parallel import map_blocks, split
 
 TILE = 1280
 """A larger matrix is built in pieces: by look-up for hard calls, and in squares of this side for dosages."""
@@ -149,11 +149,3 @@ def _add_lower_tiles(total: Floats, block: Floats, threads: int | None) -> None:
 
     tiles = [(rows, columns) for number, rows in enumerate(spans) for columns in spans[:number]]
     list(map_blocks(add, tiles + [(rows, rows) for rows in spans], threads=threads))
-
-
-def mirror_lower(matrix: Floats) -> None:
-    """Copy the lower triangle onto the upper, in strips that fit the cache."""
-    for start in range(0, len(matrix), 128):
-        strip = slice(start, start + 128)
-        matrix[:start, strip] = matrix[strip, :start].T
-        matrix[strip, strip] = np.tril(matrix[strip, strip]) + np.tril(matrix[strip, strip], -1).T

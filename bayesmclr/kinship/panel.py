@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
-from bayesmclr.kinship.bits import CHUNK, WORDS, count_by_person, read_planes
+from bayesmclr.genotypes.planes import CHUNK, WORDS, count_by_person, read_planes
 from bayesmclr.kinship.king import Comparison, ratio
 
 PANEL_SIZE = 32 * CHUNK

@@ -9,11 +9,11 @@ import pandas as pd
 from bayesmclr.arrays import Floats
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, write_tsv
-from bayesmclr.kinship.bits import count_genotypes
+from bayesmclr.genotypes.planes import count_genotypes
 from bayesmclr.kinship.king import related_pairs
 from bayesmclr.kinship.panel import PANEL_SIZE, Panel, common_variants
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike, write_tsv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

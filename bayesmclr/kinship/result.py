@@ -10,11 +10,11 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, atomic, write_tsv
-from bayesmclr.io.people import join_people
+from bayesmclr.io.tables.people import join_people
 from bayesmclr.kinship.eigenbasis import Eigenbasis, decompose
 from bayesmclr.kinship.gcta import gcta_files, read_gcta, write_gcta
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike, atomic, write_tsv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,9 +8,10 @@ import pandas as pd
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.kinship.result import Kinship
+from bayesmclr.numerics.regression import orthonormal_design
 from bayesmclr.results import counted
+from bayesmclr.runtime.files import PathLike
 
 FEWEST_SPARE = 10
 """The fewest people, beyond one for each covariate."""
@@ -91,12 +92,3 @@ class Subjects:
         if not self.binary:
             return f"{len(self.rows):,} with a trait"
         return f"{self.phenotype.sum():,.0f} affected, {(1 - self.phenotype).sum():,.0f} unaffected"
-
-
-def orthonormal_design(columns: Floats) -> Floats:
-    """A constant column, then an orthonormal basis of what `columns` add to it."""
-    varying = columns[:, np.ptp(columns, axis=0) > 0]
-    vectors, sizes, _ = np.linalg.svd(
-        (varying - varying.mean(axis=0)) / varying.std(axis=0), full_matrices=False
-    )
-    return np.column_stack([np.full(len(columns), len(columns) ** -0.5), vectors[:, sizes > 1e-4]])

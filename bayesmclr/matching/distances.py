@@ -9,7 +9,7 @@ from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.matching.neighbours import Tiles
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.runtime.parallel import map_blocks, split
 
 MOST_PEOPLE_FOR_IBS = 10_000
 

@@ -10,7 +10,6 @@ import pandas as pd
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import require_amount, require_choice
-from bayesmclr.files import PathLike
 from bayesmclr.matching.design import UNLIMITED, Design, Links, link, ranks
 from bayesmclr.matching.distances import MapSpace, MatrixSpace, Space, ibs_distances
 from bayesmclr.matching.network import Linker
@@ -30,7 +29,8 @@ from bayesmclr.matching.people import (
 )
 from bayesmclr.matching.result import Matching
 from bayesmclr.matching.solvers import SOLVERS
-from bayesmclr.parallel import thread_count
+from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.parallel import thread_count
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap

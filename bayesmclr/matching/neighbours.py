@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from bayesmclr.arrays import Floats, Ints
-from bayesmclr.parallel import map_blocks, split
+from bayesmclr.runtime.parallel import map_blocks, split
 
 TILE = 128
 PAIRS_A_BLOCK = 2**24

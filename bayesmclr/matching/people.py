@@ -9,12 +9,12 @@ import pandas as pd
 from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.matching.design import Links
 from bayesmclr.matching.distances import Space, nearest
 from bayesmclr.matching.result import places
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
+from bayesmclr.runtime.files import PathLike
 from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:

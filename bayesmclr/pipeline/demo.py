@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmclr.files import PathLike
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline.folder import STATE, StudyFolder
 from bayesmclr.pipeline.runner import run
+from bayesmclr.runtime.files import PathLike
 from bayesmclr.simulation import simulate
 
 RELATIVE_RISKS = (1.9, 1.7, 1.6, 0.6, 0.55)

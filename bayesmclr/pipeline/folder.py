@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from bayesmclr.errors import InputError
-from bayesmclr.files import SCRATCH, PathLike
+from bayesmclr.runtime.files import SCRATCH, PathLike
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -10,12 +10,12 @@ import pandas as pd
 from bayesmclr import io
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, atomic
-from bayesmclr.fingerprints import describe, digest, file_fingerprint
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.packing import byte_width
 from bayesmclr.genotypes.store import LostMatrix
 from bayesmclr.pipeline.folder import STATE
+from bayesmclr.runtime.files import PathLike, atomic
+from bayesmclr.runtime.fingerprints import describe, digest, file_fingerprint
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 from bayesmclr import __version__
 from bayesmclr.assoc.fates import fates
-from bayesmclr.files import write_tsv
-from bayesmclr.fingerprints import digest, file_fingerprint, named_files
 from bayesmclr.pipeline.folder import EXPORT
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.pipeline.study import Study
+from bayesmclr.runtime.files import write_tsv
+from bayesmclr.runtime.fingerprints import digest, file_fingerprint, named_files
 
 
 def write_samples(study: Study) -> None:

@@ -17,7 +17,7 @@ def needs_whole_pool(options: Mapping[str, Any], read: Callable[[], Cohort]) -> 
     particular = options.keys() & {"eigenmap", "hla", "exact"}
     if not (wanted or particular or "covar" in options):
         return False
-    from bayesmclr.assoc.covariates import covariate_matrix
+    from bayesmclr.likelihood.covariates import covariate_matrix
     from bayesmclr.matching.pool import CONTROLS_AN_AFFECTED, in_pool
 
     cohort = read()

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from bayesmclr import __version__
-from bayesmclr.checkpoints import resumable
 from bayesmclr.errors import InputError
-from bayesmclr.fingerprints import describe, digest, file_fingerprint, named_files
 from bayesmclr.pipeline.folder import STATE, StudyFolder
 from bayesmclr.pipeline.options import BY_NAME
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.pipeline.study import Study
 from bayesmclr.results import notes_of
+from bayesmclr.runtime.checkpoints import resumable
+from bayesmclr.runtime.fingerprints import describe, digest, file_fingerprint, named_files
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "networkx", "ortools", "pymc", "nutpie", "arviz")
 

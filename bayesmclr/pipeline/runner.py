@@ -10,11 +10,8 @@ from typing import Any
 import pandas as pd
 
 from bayesmclr.assoc.registry import METHODS
-from bayesmclr.cluster import on_cluster
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike
-from bayesmclr.parallel import thread_count
 from bayesmclr.pipeline.folder import StudyFolder
 from bayesmclr.pipeline.inputs import Inputs
 from bayesmclr.pipeline.options import BY_NAME
@@ -23,6 +20,9 @@ from bayesmclr.pipeline.pool import needs_whole_pool
 from bayesmclr.pipeline.reuse import StageRunner
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.pipeline.study import Study
+from bayesmclr.runtime.cluster import on_cluster
+from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.parallel import thread_count
 from bayesmclr.strata import Strata
 
 

@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bayesmclr.archive import read_fields, write_fields
-from bayesmclr.files import write_tsv
 from bayesmclr.pipeline.folder import STATE, Writers
+from bayesmclr.runtime.archive import read_fields, write_fields
+from bayesmclr.runtime.files import write_tsv
 
 
 def _imported(name: str) -> Any:

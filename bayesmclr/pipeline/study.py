@@ -8,12 +8,12 @@ import pandas as pd
 
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
-from bayesmclr.fingerprints import file_fingerprint
 from bayesmclr.pipeline.folder import MANIFEST, StudyFolder
 from bayesmclr.pipeline.inputs import Inputs, with_genotypes, without_genotypes
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.results import Result
+from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.fingerprints import file_fingerprint
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

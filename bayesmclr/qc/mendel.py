@@ -6,8 +6,9 @@ import numpy as np
 from numba import njit
 
 from bayesmclr.arrays import Array, Bools, Bytes, Ints
-from bayesmclr.cohort import FEMALE, MALE, Cohort
-from bayesmclr.kinship.bits import CHUNK, WORDS, bit_planes, popcount
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import Cohort
+from bayesmclr.genotypes.planes import CHUNK, WORDS, bit_planes, popcount
 
 
 @njit(nogil=True, cache=True)

@@ -12,10 +12,10 @@ from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_amount
 from bayesmclr.genotypes import Genotypes
+from bayesmclr.genotypes.planes import count_genotypes
 from bayesmclr.io.concatenation import concatenate, label_count, same_people, share_variants
 from bayesmclr.io.text import occurs_in
 from bayesmclr.io.variants import has_made_id, unique_ids
-from bayesmclr.kinship.bits import count_genotypes
 from bayesmclr.kinship.king import ratio
 from bayesmclr.pedigree import person_index
 from bayesmclr.qc.alleles import (

@@ -3,7 +3,8 @@
 import numpy as np
 
 from bayesmclr.arrays import Bools, Ints
-from bayesmclr.cohort import FEMALE, MALE, Cohort
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import Cohort
 from bayesmclr.kinship.king import ratio
 from bayesmclr.kinship.panel import Panel
 from bayesmclr.kinship.relatives import DUPLICATE

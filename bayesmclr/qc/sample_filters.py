@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Ints
-from bayesmclr.cohort import FEMALE, MALE, Cohort
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.kinship.bits import count_genotypes
+from bayesmclr.genotypes.planes import count_genotypes
 from bayesmclr.kinship.king import ratio
 from bayesmclr.kinship.panel import Panel, common_variants
 from bayesmclr.qc.significance import LOWEST_CALL_RATE, CallRate, call_rate_floor, inbreeding

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Floats, Ints
-from bayesmclr.cluster import spread
-from bayesmclr.cohort import FEMALE, MALE, Cohort
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import Cohort
 from bayesmclr.genotypes import Genotypes
-from bayesmclr.kinship.bits import CHUNK, GenotypeCounter, bit_planes, count_by_person
+from bayesmclr.genotypes.planes import CHUNK, GenotypeCounter, bit_planes, count_by_person
 from bayesmclr.kinship.king import ratio
-from bayesmclr.parallel import split
 from bayesmclr.qc.mendel import Trios
+from bayesmclr.runtime.cluster import spread
+from bayesmclr.runtime.parallel import split
 
 _DOSAGE_CELLS = 2**22
 _PLOIDY = {"autosome": (2, 2, 2), "X": (2, 1, 2), "Y": (0, 1, 0), "MT": (1, 1, 1)}

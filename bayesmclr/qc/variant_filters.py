@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Floats
-from bayesmclr.cohort import FEMALE, Cohort
+from bayesmclr.chromosomes import FEMALE
+from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.kinship.king import ratio
 from bayesmclr.qc.mendel import Trios

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from bayesmclr import __version__
+from bayesmclr.annotation.genes import Genes
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, atomic
-from bayesmclr.report import sections
 from bayesmclr.report.blocks import Section
-from bayesmclr.report.cautions import cautions_section
-from bayesmclr.report.findings import findings_section, overview
-from bayesmclr.report.fine_mapping import fine_mapping_section
-from bayesmclr.report.genes import Genes
 from bayesmclr.report.loci import Locus, find_loci, known_variants, loci_section
-from bayesmclr.report.locus_pages import locus_pages
-from bayesmclr.report.methods import methods_section
 from bayesmclr.report.results import Results
+from bayesmclr.report.sections import stages as sections
+from bayesmclr.report.sections.cautions import cautions_section
+from bayesmclr.report.sections.findings import findings_section, overview
+from bayesmclr.report.sections.fine_mapping import fine_mapping_section
+from bayesmclr.report.sections.locus_pages import locus_pages
+from bayesmclr.report.sections.methods import methods_section
 from bayesmclr.results import Result
+from bayesmclr.runtime.files import PathLike, atomic
 
 
 def report(

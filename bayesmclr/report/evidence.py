@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc import screen
-from bayesmclr.assoc.loci import unit_rows
 from bayesmclr.cohort import Cohort
+from bayesmclr.genotypes.linkage import unit_rows
 from bayesmclr.io.text import first_positions
 from bayesmclr.report.blocks import Estimate
 from bayesmclr.report.loci import Z_95, Locus, confidence_interval

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesmclr.annotation.genes import Genes
+from bayesmclr.annotation.regions import Region
 from bayesmclr.errors import InputError
-from bayesmclr.finemapping.regions import Region
 from bayesmclr.io.text import first_positions
 from bayesmclr.report.blocks import Cell, Section, Table, Text
-from bayesmclr.report.genes import Genes
 from bayesmclr.report.results import Results
 from bayesmclr.report.wording import (
     allele,

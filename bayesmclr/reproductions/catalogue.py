@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import Literal
 
 from bayesmclr.errors import require_choice
-from bayesmclr.files import PathLike
 from bayesmclr.reproductions.result import Reproduction
 from bayesmclr.reproductions.settings import Settings
+from bayesmclr.runtime.files import PathLike
 
 type Size = Literal["quick", "standard", "paper"]
 

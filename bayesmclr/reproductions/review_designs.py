@@ -10,9 +10,9 @@ from bayesmclr.ancestry import Eigenmap
 from bayesmclr.cohort import Cohort
 from bayesmclr.kinship import Kinship, kinship
 from bayesmclr.matching import match
-from bayesmclr.parallel import progress
 from bayesmclr.reproductions.analyses import DEFAULT, given_map, log_p, unlinked_map, with_affected
 from bayesmclr.reproductions.settings import MINOR_FREQUENCIES, Settings
+from bayesmclr.runtime.parallel import progress
 from bayesmclr.simulation import Simulation, ascertain, simulate_population, with_phenotype
 
 METHODS = ("GC", "PC10", "MM", "MCP", DEFAULT)

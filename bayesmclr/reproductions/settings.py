@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike
+from bayesmclr.runtime.files import PathLike
 from bayesmclr.simulation.options import check_counts
 
 SIZES = ("quick", "standard", "paper")

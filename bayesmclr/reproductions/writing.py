@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 from bayesmclr import __version__
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike, atomic, write_tsv
 from bayesmclr.pipeline.folder import StudyFolder
 from bayesmclr.reproductions.catalogue import FIGURES, reproduce
 from bayesmclr.reproductions.result import Reproduction
+from bayesmclr.runtime.files import PathLike, atomic, write_tsv
 
 PAGE = "reproductions.md"
 

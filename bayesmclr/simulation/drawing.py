@@ -9,7 +9,7 @@ from bayesmclr.arrays import Bytes, Ints
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.packing import byte_width
 from bayesmclr.genotypes.store import Matrix
-from bayesmclr.parallel import map_blocks, thread_count
+from bayesmclr.runtime.parallel import map_blocks, thread_count
 
 BLOCK_CELLS = 2**21
 """Genotypes in a block. Changing it changes what every seed gives."""

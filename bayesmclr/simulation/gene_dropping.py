@@ -8,9 +8,9 @@ import pandas as pd
 from bayesmclr.arrays import Bytes, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.genotypes.packing import pack
 from bayesmclr.pedigree import parent_positions, person_index
+from bayesmclr.runtime.files import PathLike
 from bayesmclr.simulation.drawing import drawn_genotypes
 from bayesmclr.simulation.options import check_counts, check_size, proportions
 from bayesmclr.simulation.pedigrees import COUSINS, as_samples, generations, read_pedigree, repeated, sibship

@@ -10,11 +10,11 @@ from scipy.special import softmax
 from bayesmclr.arrays import Bytes, Floats, Ints
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.genotypes import MISSING, Genotypes
 from bayesmclr.genotypes.packing import pack
 from bayesmclr.io import read_person_table
-from bayesmclr.parallel import map_blocks
+from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.parallel import map_blocks
 from bayesmclr.simulation.drawing import drawn_genotypes
 from bayesmclr.simulation.options import Effects, check_counts, check_size, effect_sizes
 from bayesmclr.simulation.result import Simulation, truth_table

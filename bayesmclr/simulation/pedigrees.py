@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
-from bayesmclr.cohort import FEMALE, MALE, SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import SAMPLE_DEFAULTS, SAMPLE_TYPES, Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
-from bayesmclr.io.parents import pedigree_columns, without_missing_parents
-from bayesmclr.io.plink_text import read_people
+from bayesmclr.io.formats.plink_text import read_people
+from bayesmclr.io.tables.parents import pedigree_columns, without_missing_parents
 from bayesmclr.pedigree import lineages, parent_positions
+from bayesmclr.runtime.files import PathLike
 
 type Member = tuple[str, str, str, int, bool]
 """A name, the father's, the mother's, the sex (0 for either) and whether they are genotyped."""

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.parallel import map_blocks
+from bayesmclr.runtime.parallel import map_blocks
 from bayesmclr.simulation.options import Effects, check_counts, check_fractions, effect_sizes
 from bayesmclr.simulation.result import Simulation
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
-from bayesmclr.files import PathLike, write_tsv
 from bayesmclr.io import write_bed
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike, write_tsv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

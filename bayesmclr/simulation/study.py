@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Bytes, Floats, Ints
-from bayesmclr.cohort import FEMALE, MALE, SAMPLE_TYPES, Cohort
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import SAMPLE_TYPES, Cohort
 from bayesmclr.genotypes import MISSING
 from bayesmclr.genotypes.packing import pack
 from bayesmclr.simulation.drawing import drawn_genotypes

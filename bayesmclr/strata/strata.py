@@ -8,9 +8,9 @@ import pandas as pd
 
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.io import read_strata
 from bayesmclr.results import Result, counted
+from bayesmclr.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

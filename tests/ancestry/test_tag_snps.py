@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesmclr as bm
-from bayesmclr.ancestry.standardised import Standardised
 from bayesmclr.ancestry.thinning import independent_tags
+from bayesmclr.genotypes.standardised import Standardised
 from tests.ancestry.studies import cohort_of, populations, tag_rows, with_ld
 
 

@@ -10,9 +10,9 @@ import pytest
 from scipy.stats import chi2
 
 import bayesmclr as bm
-from bayesmclr.assoc.estimates import Regressions
 from bayesmclr.io import write_bed
-from bayesmclr.strata.terms import Terms
+from bayesmclr.likelihood.fitting import Regressions
+from bayesmclr.likelihood.terms import Terms
 from tests.oracles.score import possible_children
 from tests.studies import draw_genotypes, matched_study, spoiled
 

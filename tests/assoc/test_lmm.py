@@ -9,10 +9,9 @@ from scipy import stats
 from scipy.linalg import null_space
 
 import bayesmclr as bm
-from bayesmclr.assoc.linear_scan import correlation_deviate
-from bayesmclr.assoc.linear_tails import BinaryTails
-from bayesmclr.assoc.saddlepoint import normal_log_p
+from bayesmclr.assoc.mixed.linear_tails import BinaryTails
 from bayesmclr.kinship import Kinship
+from bayesmclr.numerics.tails import correlation_deviate, normal_log_p
 from bayesmclr.simulation import simulate_population, with_phenotype
 from tests.oracles import mixed as oracle
 

@@ -9,9 +9,9 @@ import pytest
 
 import bayesmclr as bm
 from bayesmclr.assoc import Comparison
-from bayesmclr.assoc.null_snps import NullSnps
+from bayesmclr.assoc.population.null_snps import NullSnps
+from bayesmclr.assoc.population.unrelated import Sample
 from bayesmclr.assoc.registry import METHODS
-from bayesmclr.assoc.unrelated import Sample
 from tests.oracles.population_methods import (
     ADJUSTING,
     CONTROLLING,

@@ -9,8 +9,8 @@ from scipy import stats
 from scipy.special import expit
 
 import bayesmclr as bm
-from bayesmclr.assoc.genomic_control import Inflation
-from bayesmclr.assoc.linear_regression import student_log_p
+from bayesmclr.assoc.population.genomic_control import Inflation
+from bayesmclr.assoc.population.linear_regression import student_log_p
 from tests.oracles import population_methods as oracle
 from tests.oracles.population_methods import cohort_of, given_map, p_values, with_trait
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import bayesmclr as bm
 from bayesmclr import bayes
-from bayesmclr.bayes.curves import KNOTS, Lines, interpolate, pieces
-from bayesmclr.strata.design import Design
-from bayesmclr.strata.likelihood import evaluate
+from bayesmclr.likelihood.curves import KNOTS, Lines, interpolate, pieces
+from bayesmclr.likelihood.design import Design
+from bayesmclr.likelihood.kernel import evaluate
 from tests.bayes.studies import calls_of, every_variant, rebuilt, study
 from tests.oracles import bayes as oracle
 

@@ -11,12 +11,12 @@ import pytest
 
 import bayesmclr as bm
 from bayesmclr import bayes
-from bayesmclr.bayes.background import Background, mean_ld_score
-from bayesmclr.bayes.compilation import Compiled
+from bayesmclr.bayes.backend.compilation import Compiled
 from bayesmclr.bayes.inference import pose
+from bayesmclr.bayes.models.background import Background, mean_ld_score
 from bayesmclr.bayes.result import CONTRACT
 from bayesmclr.bayes.settings import FOLDER, Settings
-from bayesmclr.strata.design import Design
+from bayesmclr.likelihood.design import Design
 from tests.bayes.studies import calls_of, rebuilt, study
 from tests.studies import draw_genotypes, matched_study
 

@@ -5,9 +5,9 @@ import pymc as pm
 import pytest
 
 import bayesmclr as bm
-from bayesmclr.bayes import compilation
-from bayesmclr.bayes.compilation import Compiled
-from bayesmclr.bayes.sampling import sample
+from bayesmclr.bayes.backend import compilation
+from bayesmclr.bayes.backend.compilation import Compiled
+from bayesmclr.bayes.backend.sampling import sample
 
 SAMPLER = {"chains": 2, "draws": 5000, "tune": 100, "target_accept": 0.8}
 

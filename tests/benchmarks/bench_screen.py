@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 
 import bayesmclr as bm
-from bayesmclr.files import write_tsv
 from bayesmclr.io import write_bed
+from bayesmclr.runtime.files import write_tsv
 from tests.benchmarks.harness import BAYESMCLR, Row, simulated_bed, timed, timed_plink2, timed_python
 
 DESIGN = {"trios": 1000, "cases": 1000, "controls": 6000, "frequencies": (0.03, 0.97), "missing_rate": 0.002}

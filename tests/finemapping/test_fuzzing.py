@@ -9,10 +9,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import bayesmclr as bm
+from bayesmclr.annotation.regions import Region
 from bayesmclr.finemapping.hla.alignment import read_alignments
 from bayesmclr.finemapping.hla.markers import with_hla
 from bayesmclr.finemapping.hla.names import describe_markers, standard_name
-from bayesmclr.finemapping.regions import Region
 from bayesmclr.finemapping.weights import read_weights
 from tests.finemapping.test_hla_input import PEOPLE, PROTEINS, TABLES
 from tests.fuzzing import EXAMPLES, damaged

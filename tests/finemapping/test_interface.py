@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesmclr as bm
+from bayesmclr.annotation.regions import Region
 from bayesmclr.cli import main
 from bayesmclr.finemapping import FineMap
-from bayesmclr.finemapping.regions import Region
 from bayesmclr.io import write_bed
 
 QUICK = {"joint_effects": False}

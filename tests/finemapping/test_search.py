@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesmclr as bm
-from bayesmclr.finemapping.comparison import Comparison, Markers
 from bayesmclr.finemapping.configurations import SCALES, Configurations
-from bayesmclr.finemapping.expansion import first_expansion
 from bayesmclr.finemapping.sets import credible_sets
+from bayesmclr.likelihood.complete import Comparison, Markers
+from bayesmclr.likelihood.quadratic import first_expansion
 from tests.oracles.finemapping import enumerate_configurations, linked_haplotypes, log_likelihood
 
 EVERYWHERE = "6:1-100M"

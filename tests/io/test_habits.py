@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from bayesmclr import Cohort, InputError, simulate
 from bayesmclr.io import read, read_cohorts, read_coordinates, with_phenotypes, write_bed
-from bayesmclr.parallel import map_blocks
+from bayesmclr.runtime.parallel import map_blocks
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from bayesmclr import InputError
-from bayesmclr.files import write_tsv
 from bayesmclr.io import read_coordinates, read_covariates, read_person_table, read_strata
+from bayesmclr.runtime.files import write_tsv
 
 PEOPLE = pd.DataFrame({"FID": ["f", "f", "g", "NA"], "IID": ["007", "7", "1e5", "NA"]}, index=[3, 5, 6, 9])
 CLEAN = "FID,IID,age,site\nNA,NA,4,b\nf,7,2.5,NA\nh,absent,9,a\nf,007,1,a\ng,1e5,NA,a\n"

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import bayesmclr as bm
 from bayesmclr.genotypes import Genotypes, Store
+from bayesmclr.genotypes.planes import GenotypeCounter
 from bayesmclr.kinship import find_relatives, king
-from bayesmclr.kinship.bits import GenotypeCounter
 from bayesmclr.kinship.panel import PANEL_SIZE, Panel
 from tests.oracles.quality import king_robust
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import bayesmclr as bm
-from bayesmclr.fingerprints import describe
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline import stages
 from bayesmclr.pipeline.folder import StudyFolder
+from bayesmclr.runtime.fingerprints import describe
 
 
 @pytest.fixture(scope="module")

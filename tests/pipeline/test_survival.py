@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 import bayesmclr as bm
-from bayesmclr import checkpoints
 from bayesmclr.cli import main
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline.folder import STATE, StudyFolder
+from bayesmclr.runtime import checkpoints
 
 TRIOS = {"qc": False, "until": "screen"}
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")

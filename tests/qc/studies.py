@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bayesmclr.cohort import FEMALE, MALE, Cohort
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import Cohort
 
 
 class Study:

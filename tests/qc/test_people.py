@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayesmclr.cohort import FEMALE, MALE, Cohort
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.qc import quality_control
 from tests.qc.studies import Study, lost_people, lost_variants, people

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bayesmclr.cohort import FEMALE, MALE, Cohort
+from bayesmclr.chromosomes import FEMALE, MALE
+from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.qc import MCLR_PAPER_FILTERS, quality_control
 from bayesmclr.qc.significance import clearly_above, hardy_weinberg_p, two_rates_p

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from bayesmclr import InputError
-from bayesmclr.report.genes import Genes
+from bayesmclr.annotation.genes import Genes
 
 FILES = {
     "genes.bed": "track name=x\nchr6\t100\t200\tA;1\t0\t+\r\nchr6\t500\t900\tB\t0\t-\nchrX\t0\t9\tC\n",

@@ -19,11 +19,11 @@ from bayesmclr.genotypes.store import LostMatrix
 from bayesmclr.kinship import find_relatives
 from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.report import evidence, wording
-from bayesmclr.report.cautions import cautions_section
-from bayesmclr.report.findings import findings_section
 from bayesmclr.report.loci import find_loci
-from bayesmclr.report.methods import methods_section
 from bayesmclr.report.results import Results
+from bayesmclr.report.sections.cautions import cautions_section
+from bayesmclr.report.sections.findings import findings_section
+from bayesmclr.report.sections.methods import methods_section
 from tests.report.pages import HOSTILE, anchors, drawn_posterior, text_of
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
 from bayesmclr.finemapping.hla.names import standard_name
 from bayesmclr.io.text import open_text
+from bayesmclr.runtime.files import PathLike
 
 UNKNOWN, NO_RESIDUE = "*", "x"
 _ROW = re.compile(r" ?(\w+)\*(\S+)")

@@ -10,7 +10,6 @@ from bayesmclr.arrays import Floats
 from bayesmclr.assoc import screen
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.finemapping.comparison import Comparison
 from bayesmclr.finemapping.hla.genotypes import Gene, Rows, calls
 from bayesmclr.finemapping.hla.haplotypes import haplotype_counts
 from bayesmclr.finemapping.hla.hierarchy import hierarchical_effects
@@ -18,6 +17,7 @@ from bayesmclr.finemapping.hla.names import describe_markers
 from bayesmclr.finemapping.hla.regression import FEWEST_COPIES, Baseline, Test, contrasts
 from bayesmclr.finemapping.hla.stepwise import Unit, stepwise
 from bayesmclr.finemapping.locus import Job
+from bayesmclr.likelihood.complete import Comparison
 from bayesmclr.results import counted
 
 COMMON = 0.05

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.assoc.mclr import BATCH_LIMIT
 from bayesmclr.cohort import Cohort
-from bayesmclr.finemapping.comparison import Comparison
 from bayesmclr.finemapping.hla.markers import allele_counts, marker_table, with_values
 from bayesmclr.finemapping.hla.regression import FEWEST_COPIES
-from bayesmclr.strata.design import PROBAND, as_floats
+from bayesmclr.genotypes.rows import as_floats
+from bayesmclr.likelihood.complete import Comparison
+from bayesmclr.likelihood.design import PROBAND
+from bayesmclr.likelihood.sources import BATCH_LIMIT
 
 
 @dataclass(frozen=True, eq=False)

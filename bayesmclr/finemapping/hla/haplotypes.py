@@ -7,7 +7,7 @@ from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.finemapping.hla.genotypes import Gene, Rows, calls
 from bayesmclr.finemapping.hla.names import group_of
-from bayesmclr.strata.design import COMPLEMENT
+from bayesmclr.likelihood.design import COMPLEMENT
 
 PHASED_SHARE = 0.9
 """Phase from a file is used if this share of the typed people have it: the rest could be a biased choice."""

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from bayesmclr.arrays import Floats
-from bayesmclr.finemapping.expansion import Expansion
 from bayesmclr.finemapping.hla.names import group_of
 from bayesmclr.finemapping.hla.regression import Baseline
+from bayesmclr.likelihood.quadratic import Expansion
 
 SCALES = (0.03, 0.1, 0.25, 0.55, 1.2)
 """The values of each scale, which are equally likely beforehand."""

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayesmclr.annotation.hla_genes import genes_in
 from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.files import PathLike
-from bayesmclr.finemapping.comparison import most_markers
 from bayesmclr.finemapping.hla.alignment import UNKNOWN, read_alignments
-from bayesmclr.finemapping.hla.genes import genes_in
 from bayesmclr.finemapping.hla.names import describe_markers, group_of
 from bayesmclr.finemapping.hla.tables import Types, read_types
 from bayesmclr.genotypes import Genotypes, Store
-from bayesmclr.io.people import join_people
-from bayesmclr.io.tables import TableSource
+from bayesmclr.io.tables.grid import TableSource
+from bayesmclr.io.tables.people import join_people
+from bayesmclr.likelihood.complete import most_markers
 from bayesmclr.results import counted
+from bayesmclr.runtime.files import PathLike
 
 type Counts = dict[str, Floats]
 """Copies in each person, NaN where unknown, by variant ID."""

@@ -10,11 +10,11 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.finemapping.hla.markers import marker_table, rows_of, typed_counts
 from bayesmclr.finemapping.hla.tables import PEDIGREE, Types, read_types
-from bayesmclr.io.codings import parse_phenotype
-from bayesmclr.io.parents import pedigree_columns, without_missing_parents
-from bayesmclr.io.phenotypes import phenotype_candidates, status_counts, with_phenotypes
-from bayesmclr.io.tables import TableSource
-from bayesmclr.io.values import without_missing
+from bayesmclr.io.tables.codings import parse_phenotype
+from bayesmclr.io.tables.grid import TableSource
+from bayesmclr.io.tables.parents import pedigree_columns, without_missing_parents
+from bayesmclr.io.tables.phenotypes import phenotype_candidates, status_counts, with_phenotypes
+from bayesmclr.io.tables.values import without_missing
 from bayesmclr.results import counted
 
 

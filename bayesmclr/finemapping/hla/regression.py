@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import gammaincc, gammaln
 
 from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.finemapping.comparison import Comparison
-from bayesmclr.finemapping.expansion import Expansion, fit
+from bayesmclr.likelihood.complete import Comparison
+from bayesmclr.likelihood.quadratic import Expansion, fit
 
 FEWEST_COPIES = 10
 """A rarer allele is pooled with the other rare ones of its test."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesmclr.arrays import Floats
-from bayesmclr.finemapping.expansion import Expansion
 from bayesmclr.finemapping.hla.regression import Baseline, Test
+from bayesmclr.likelihood.quadratic import Expansion
 
 SHORTLIST = 10
 """How many units, the best by the score test, are refitted at each step."""

@@ -10,8 +10,8 @@ import pandas as pd
 
 from bayesmclr.errors import InputError
 from bayesmclr.finemapping.hla.names import CLASSICAL, GENE, are_packed, standard_name
-from bayesmclr.io.tables import FID_NAMES, IID_NAMES, Grid, TableSource, plain, read_grid
-from bayesmclr.io.values import parse_numbers, without_missing
+from bayesmclr.io.tables.grid import FID_NAMES, IID_NAMES, Grid, TableSource, plain, read_grid
+from bayesmclr.io.tables.values import parse_numbers, without_missing
 from bayesmclr.results import counted
 
 PEDIGREE = ("FID", "IID", "father", "mother", "sex", "phenotype")

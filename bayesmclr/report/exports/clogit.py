@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
-from bayesmclr.assoc.matched import CODINGS, GenotypeModel
+from bayesmclr.assoc.matched.screen import CODINGS, GenotypeModel
+from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.errors import InputError
-from bayesmclr.files import write_tsv
-from bayesmclr.parallel import split
+from bayesmclr.genotypes.rows import LANES, as_floats
+from bayesmclr.likelihood import design as layout
+from bayesmclr.likelihood.design import Coding, Design
 from bayesmclr.report.exports.job import Output, Plan, Request, lacking
-from bayesmclr.strata import design as layout
-from bayesmclr.strata.design import Coding, Design, as_floats, by_inheritance
-from bayesmclr.strata.tiles import LANES
+from bayesmclr.runtime.files import write_tsv
+from bayesmclr.runtime.parallel import split
 
 MOST_ROWS, MOST_LEADS = 20_000_000, 20
 MEMBERS = {

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.files import PathLike, atomic
 from bayesmclr.io.variants import BUILDS, NOT_HUMAN
 from bayesmclr.report.exports.clogit import clogit
 from bayesmclr.report.exports.job import Output, Plan, Request
@@ -17,6 +16,7 @@ from bayesmclr.report.exports.relatedness import gcta, gemma, plink2
 from bayesmclr.report.exports.summary_statistics import gwas_ssf, locuszoom
 from bayesmclr.report.results import Results
 from bayesmclr.results import Result
+from bayesmclr.runtime.files import PathLike, atomic
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,10 +10,10 @@ import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
-from bayesmclr.files import atomic
 from bayesmclr.io import write_bed
 from bayesmclr.kinship import find_relatives
 from bayesmclr.report.exports.job import Output, Plan, Request, lacking
+from bayesmclr.runtime.files import atomic
 
 FEWEST_FOR_KINSHIP = 2000
 _NO_MATRIX = "It needs a kinship matrix of full rank: run kinship first."

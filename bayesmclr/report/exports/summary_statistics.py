@@ -13,11 +13,11 @@ import pandas as pd
 from bayesmclr import __version__
 from bayesmclr.arrays import Bools, Ints
 from bayesmclr.assoc import Scan
-from bayesmclr.files import atomic, write_tsv
 from bayesmclr.io.variants import NOT_HUMAN
 from bayesmclr.report.exports.job import Output, Plan, Request, lacking
-from bayesmclr.report.findings import exposure
+from bayesmclr.report.sections.findings import exposure
 from bayesmclr.results import counted
+from bayesmclr.runtime.files import atomic, write_tsv
 
 NUMBERS = {str(number): number for number in range(1, 23)} | {"X": 23, "XY": 23, "Y": 24, "MT": 25}
 ESTIMATES = ["beta", "standard_error", "effect_allele_frequency", "neg_log_10_p_value"]

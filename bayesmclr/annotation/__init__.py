@@ -1,0 +1,1 @@
+"""Where genes and regions lie."""

@@ -1,0 +1,1 @@
+"""Tests on the conditional likelihood of matched strata and trios."""

@@ -1,0 +1,1 @@
+"""Tests that compare unrelated people without matching them."""

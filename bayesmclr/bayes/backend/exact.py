@@ -1,0 +1,236 @@
+"""The conditional likelihood of several coefficients at once, as a PyTensor operation on the screen's kernel.
+
+Curves serve one coefficient. Here every gradient is a pass over the sets, so identical sets are counted once.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from inspect import getsource
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numba import njit
+from pytensor.gradient import DisconnectedType, grad_not_implemented
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+
+from bayesmclr.arrays import Floats, Ints
+from bayesmclr.errors import InputError
+from bayesmclr.likelihood import kernel as likelihood
+from bayesmclr.likelihood.adjustment import Adjustment
+from bayesmclr.likelihood.curves import EXACT_UP_TO, restricted
+from bayesmclr.likelihood.design import Design
+from bayesmclr.likelihood.fitting import Regressions
+from bayesmclr.likelihood.kernel import LARGEST_PREDICTOR, add_weighted
+from bayesmclr.likelihood.terms import Terms
+
+MOST_WORK = 2_000_000
+"""Rows times coefficients in one gradient, which then takes some tens of milliseconds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """One conditional-logistic regression with independent normal priors.
+
+    Attributes
+    ----------
+    predictors, offsets
+        Shapes (rows, p) and (rows,). A row with a NaN is absent.
+    prior_scales
+        Shape (p,).
+    tested
+        How many of the leading predictors are of interest.
+    """
+
+    terms: Terms
+    predictors: Floats
+    offsets: Floats
+    prior_scales: Floats
+    tested: int
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        adjustment: Adjustment | None,
+        tested: Floats,
+        scales: Floats,
+        covariate_scale: float,
+    ) -> "Regression":
+        """The regression on the columns `tested`, whose priors have `scales`, and on the covariates."""
+        covariates = np.empty((len(tested), 0)) if adjustment is None else adjustment.columns
+        offsets = np.zeros(len(tested)) if adjustment is None else adjustment.offset
+        scales = np.r_[scales, np.full(covariates.shape[1], covariate_scale)]
+        return cls(
+            design.terms, np.hstack([tested, covariates], dtype=float), offsets, scales, tested.shape[1]
+        )
+
+    def widened(self, width: int) -> "Regression":
+        """The same regression with `width` coefficients. The new ones multiply zero."""
+        spare = width - len(self.prior_scales)
+        predictors = np.pad(self.predictors, [(0, 0), (0, spare)])
+        return replace(self, predictors=predictors, prior_scales=np.r_[self.prior_scales, np.ones(spare)])
+
+    def laplace(self) -> tuple[Floats, Floats, float]:
+        """The posterior's mode, a root of its covariance there, and the power that related sets call for."""
+        regressions = Regressions(
+            self.terms, self.predictors[:, None], self.offsets[:, None], exact_up_to=EXACT_UP_TO
+        )
+        mode, precision, power = np.zeros(len(self.prior_scales)), np.diag(self.prior_scales**-2.0), 1.0
+        for _ in range(30):
+            at = regressions.at(mode[None])
+            if self.terms.clusters:
+                model, robust = (
+                    matrix[0].diagonal()[: self.tested] for matrix in (at.covariance, at.robust_covariance)
+                )
+                power = 1 / max(float(np.mean(robust / model)), 1)
+            covariance = np.linalg.inv(power * at.information[0] + precision)
+            step = covariance @ (power * at.gradient[0] - precision @ mode)
+            mode += step / max(1, np.abs(step).max())
+            if np.abs(step).max() < 1e-3:
+                break
+        return mode, np.linalg.cholesky(covariance), power
+
+    def patterns(self) -> tuple[Terms, Ints]:
+        """One of each kind of set that carries information, and how many there are, the rarest first."""
+        terms = restricted(self.terms, ~np.isnan(self.predictors[self.terms.rows]).any(axis=1))
+        if not len(terms):
+            return terms, np.zeros(0, np.int64)
+        rows = np.column_stack([self.predictors, self.offsets])[terms.rows]
+        kind = np.unique(rows, axis=0, return_inverse=True)[1]
+        # The sum of a random word for each member names a set, whatever the order of its members.
+        words = np.random.default_rng(0).integers(2**64, size=2 * len(kind), dtype=np.uint64)
+        names = np.add.reduceat(words[2 * kind + terms.is_case], terms.starts[:-1])
+        _, first, counts = np.unique(names, return_index=True, return_counts=True)
+        varies = np.bincount(terms.member_of, kind != kind[terms.starts[terms.member_of]])[first] > 0
+        order = np.argsort(counts[varies], kind="stable")
+        label = np.full(len(terms), -1)
+        label[first[varies][order]] = np.arange(len(order))
+        kept = label[terms.member_of] >= 0
+        sets = Terms.gather(terms.rows[kept], label[terms.member_of][kept], terms.is_case[kept])
+        return sets, counts[varies][order]
+
+
+def add_coefficients(regressions: Sequence[Regression], inflation: float) -> Any:
+    """Add independent regressions of one size to the current model. Returns coefficients (regressions, p).
+
+    The sampler's variables are whitened by Laplace's approximation, so collinear predictors cost nothing.
+    """
+    modes, roots, tempering = zip(*(regression.laplace() for regression in regressions), strict=True)
+
+    model = pm.modelcontext(None)
+    model.add_coords({"regression": np.arange(len(modes)), "coefficient": np.arange(len(modes[0]))})
+    standard = pm.Normal("_standard", dims=("regression", "coefficient"))
+    shift = (pm.Data("root", np.array(roots)) * standard[:, None, :]).sum(axis=2)
+    coefficients = pm.Data("mode", np.array(modes)) + shift
+    scaled = coefficients / pm.Data("prior_scales", np.array([each.prior_scales for each in regressions]))
+    pm.Potential("prior", ((standard**2).sum() - (scaled**2).sum()) / 2)
+    add_exact_likelihood(regressions, coefficients, [power / inflation for power in tempering])
+    return coefficients
+
+
+def add_exact_likelihood(
+    regressions: Sequence[Regression], coefficients: Any, tempering: Sequence[float]
+) -> None:
+    """Add the likelihoods at `coefficients`, of shape (regressions, p), each to a power in `tempering`."""
+    sets: list[Terms] = []
+    values, offsets, runs, powers = [], [], [], []
+    for number, regression in enumerate(regressions):
+        terms, counts = regression.patterns()
+        values.append(regression.predictors[terms.rows])
+        offsets.append(regression.offsets[terms.rows])
+        counted, starts = np.unique(counts, return_index=True)
+        done = sum(len(earlier) for earlier in sets)
+        runs.append(
+            np.column_stack(
+                [np.full(len(starts), number), done + starts, done + np.r_[starts, len(terms)][1:]]
+            )
+        )
+        sets.append(terms)
+        powers.append(counted)
+    work = sum(
+        (np.diff(terms.starts) * np.where(terms.chosen > EXACT_UP_TO, 4, terms.chosen)).sum()
+        for terms in sets
+    ) * len(regressions[0].prior_scales)
+    if work > MOST_WORK:
+        raise InputError(
+            f"This model has {work:,} terms in each gradient, and the limit is {MOST_WORK:,}. "
+            "Name fewer variants or covariates, or use the hierarchical model, which has no such limit."
+        )
+    data = {
+        "predictors": np.concatenate(values),
+        "offsets": np.concatenate(offsets),
+        "starts": np.cumsum(np.concatenate([[0], *(np.diff(terms.starts) for terms in sets)])),
+        "chosen": np.concatenate([terms.chosen for terms in sets]),
+        "sign": np.concatenate([terms.sign for terms in sets]),
+        "runs": np.concatenate(runs),
+        "powers": np.concatenate([counts * power for counts, power in zip(powers, tempering, strict=True)]),
+    }
+    pm.Potential("likelihood", _LogLikelihood()(coefficients, *(pm.Data(*item) for item in data.items()))[0])
+
+
+@njit(nogil=True, cache=True)
+def _log_likelihood(
+    coefficients: Floats,
+    predictors: Floats,
+    offsets: Floats,
+    starts: Ints,
+    chosen: Ints,
+    sign: Ints,
+    runs: Ints,
+    powers: Floats,
+) -> tuple[Floats, Floats]:
+    """Each row of `runs` is a regression's number and a range of sets that share one of `powers`."""
+    p = predictors.shape[1]
+    total, gradient = 0.0, np.zeros(coefficients.shape)
+    weights, rows = np.empty(predictors.shape), np.arange(len(predictors))
+    cluster, sums, logarithm = np.zeros(len(chosen), np.int64), np.empty((1, 2, p)), np.empty(p)
+    for run in range(len(runs)):
+        regression, first, last = runs[run]
+        for row in range(starts[first], starts[last]):
+            linear = offsets[row]
+            for column in range(p):
+                linear += predictors[row, column] * coefficients[regression, column]
+            weights[row] = np.exp(min(max(linear, -LARGEST_PREDICTOR), LARGEST_PREDICTOR))
+        sums[:], logarithm[:] = 0.0, 0.0
+        sets = starts[first : last + 1], chosen[first:last], sign[first:last], cluster
+        add_weighted(predictors, weights, rows, *sets, EXACT_UP_TO, sums, logarithm)
+        total += powers[run] * logarithm[0]
+        for column in range(p):
+            gradient[regression, column] += powers[run] * sums[0, 0, column]
+    return np.array(total), gradient
+
+
+class _LogLikelihood(Op):
+    """`_log_likelihood`. Its second output is the gradient of its first."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, list(inputs), [pt.dscalar(), pt.dmatrix()])
+
+    def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
+        outputs[0][0], outputs[1][0] = _log_likelihood(*inputs)
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[position == 0] * 2 for position in range(len(node.inputs))]
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        data = [DisconnectedType()() for _ in inputs[1:]]
+        if not isinstance(cotangents[1].type, DisconnectedType):
+            return [grad_not_implemented(self, 0, inputs[0], "no second derivatives"), *data]
+        return [cotangents[0] * outputs[1], *data]
+
+
+@register_funcify_default_op_cache_key(_LogLikelihood)
+def _compile(op: Op, node: Apply, **_: Any) -> tuple[Any, int]:
+    """PyTensor's cache outlives this package's versions, so its key holds the kernels' source."""
+
+    @numba_njit
+    def call(*inputs: Any) -> tuple[Floats, Floats]:
+        return _log_likelihood(*inputs)
+
+    return call, zlib.crc32((getsource(likelihood) + getsource(_log_likelihood.py_func)).encode())

@@ -1,0 +1,1 @@
+"""One builder for each model of ``models/``, and the parts that they share."""

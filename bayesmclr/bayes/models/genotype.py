@@ -1,0 +1,49 @@
+"""The general genotype model: heterozygotes and homozygotes each have their own relative risk."""
+
+import numpy as np
+import pymc as pm
+from xarray import DataTree
+
+from bayesmclr.arrays import Array, Floats
+from bayesmclr.bayes.backend.exact import Regression, add_coefficients
+from bayesmclr.bayes.problem import Problem
+from bayesmclr.bayes.registry import Description, normal_prior
+from bayesmclr.bayes.result import summarise
+from bayesmclr.genotypes.rows import as_floats
+from bayesmclr.likelihood.design import Design
+
+
+def codings(design: Design, values: Array) -> Floats:
+    """Shape (rows, 2): one variant's copies, and whether they are heterozygous, from a tile of one lane."""
+    return np.hstack([as_floats(values), as_floats(design.coded(values, "heterozygous"))])
+
+
+def build(problem: Problem) -> pm.Model:
+    """See ``models/genotype.md``."""
+    prior = problem.settings.prior
+    scales = np.array([prior["effect_scale"], prior["dominance_scale"]])
+    found = {
+        variant: Regression.of(
+            design,
+            adjustment,
+            codings(design, design.tile(np.array([variant])).values),
+            scales,
+            prior["covariate_scale"],
+        )
+        for design, adjustment, variants in problem.designs(guarded=True)
+        for variant in variants
+    }
+    width = max(len(regression.prior_scales) for regression in found.values())
+    with pm.Model(coords={"variant": problem.variant_ids}) as model:
+        regressions = [found[variant].widened(width) for variant in problem.variants]
+        coefficients = add_coefficients(regressions, problem.inflation or 1)
+        pm.Deterministic("beta", coefficients[:, 0], dims="variant")
+        pm.Deterministic("dominance", coefficients[:, 1], dims="variant")
+    return model
+
+
+def describe(problem: Problem, model: pm.Model, idata: DataTree) -> Description:
+    """The dominance, and the log relative risk of each genotype against no copies."""
+    beta, dominance = (idata["posterior"][name].to_numpy() for name in ("beta", "dominance"))
+    columns = summarise("dominance", dominance) | summarise("beta_heterozygote", beta + dominance)
+    return Description(normal_prior(problem), columns | summarise("beta_homozygote", 2 * beta))

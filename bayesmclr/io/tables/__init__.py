@@ -1,0 +1,1 @@
+"""Tables of people: phenotypes, pedigrees, covariates and strata."""

@@ -1,0 +1,152 @@
+"""The conditional score test on tiles of variants."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesmclr.arrays import Array, Bools, Floats, Ints
+from bayesmclr.genotypes.rows import LANES, as_floats
+from bayesmclr.likelihood.adjustment import Adjustment
+from bayesmclr.likelihood.design import Coding, Design, Tile
+from bayesmclr.likelihood.kernel import Evaluation, as_weights, evaluate
+from bayesmclr.likelihood.saddlepoint import two_sided_log_p
+from bayesmclr.likelihood.terms import Terms
+from bayesmclr.numerics.tails import beyond_normal, normal_log_p
+from bayesmclr.runtime.parallel import split
+
+NO_INFORMATION = COLLINEAR = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One comparison at many variants.
+
+    Attributes
+    ----------
+    information, variance
+        The score's variance by the model, and allowing for related sets. NaN where nothing can be learned.
+    mendel_excess
+        See `tiles.add_pseudo_controls`.
+    """
+
+    score: Floats
+    information: Floats
+    variance: Floats
+    mendel_excess: Floats
+
+    @classmethod
+    def of(cls, tiles: list[Floats]) -> "Scores":
+        """Join the `ScoreTest.sums` of several tiles."""
+        sums = np.hstack(tiles)
+        known = np.where(sums[1:3].min(axis=0) > NO_INFORMATION, 1, np.nan)
+        return cls(sums[0], sums[1] * known, sums[2] * known, sums[3:])
+
+    @property
+    def z(self) -> Floats:
+        """The signed score statistic."""
+        return self.score / np.sqrt(self.variance)
+
+    @property
+    def explained_by_errors(self) -> Bools:
+        """Where dropping Mendel errors has moved the score away from zero by a quarter of its deviation.
+
+        Miscalls leave child less mid-parent unbiased, but only some of them show as errors. Dropping
+        just those makes a rare allele look under-transmitted, by about their sum.
+        """
+        return -np.sign(self.score) * self.mendel_excess[0] > 0.25 * np.sqrt(self.variance)
+
+    @property
+    def evidence(self) -> Floats:
+        """The size of score that a p-value may rest on, in the model's units."""
+        excess, extra_variance = self.mendel_excess * self.explained_by_errors
+        size = np.maximum(np.abs(self.score) - np.abs(excess), 0)
+        return size * np.sqrt(
+            self.information / (np.maximum(self.variance, self.information) + extra_variance)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTest:
+    """A one-parameter test on some of a design's sets.
+
+    Attributes
+    ----------
+    coding
+        ``heterozygous`` tests the departure from the multiplicative model, orthogonally to that model.
+    inflation
+        A known factor on the score's variance.
+    """
+
+    design: Design
+    terms: Terms
+    adjustment: Adjustment | None
+    coding: Coding = "multiplicative"
+    inflation: float = 1.0
+
+    def sums(self, tile: Tile) -> Floats:
+        """The fields of `Scores` in one tile, stacked: join tiles with `Scores.of`."""
+        weights = self._weights(tile, self._offsets(tile))
+        if self.coding == "heterozygous":
+            at = self._dominance(tile, weights)[0]
+        else:
+            at = evaluate(self.terms, self._adjusted(tile, self.coding), weights)
+        return np.vstack([at.score, at.information, at.variance * self.inflation, tile.mendel_excess])
+
+    def log_p(self, variants: Ints, scores: Scores, where: Bools | bool = True) -> Floats:
+        """The natural log of the two-sided p-value. It is the saddlepoint one in the tails, at `where`."""
+        evidence = scores.evidence
+        z = evidence / np.sqrt(scores.information)
+        log_p = normal_log_p(z)
+        for lanes in split(np.flatnonzero(where & beyond_normal(z, scores.information)), LANES):
+            values, offsets = self.arrays(self.design.tile(variants[lanes]))
+            log_p[lanes] = two_sided_log_p(self.terms, values, offsets, evidence[lanes])
+        return log_p
+
+    def arrays(self, tile: Tile) -> tuple[Array, Floats | None]:
+        """The values to test, less what covariates explain, and their log weights under the null."""
+        values, offsets = self._adjusted(tile, self.coding), self._offsets(tile)
+        if self.coding == "heterozygous":
+            slope = self._dominance(tile, self._weights(tile, offsets))[1].astype(np.float32)
+            values = as_floats(values) - self._adjusted(tile, "multiplicative") * slope
+        return values, offsets
+
+    def _offsets(self, tile: Tile) -> Floats | None:
+        if not self.adjustment:
+            return tile.offsets
+        fitted = self.adjustment.predictor.astype(np.float32)[:, None]
+        return fitted if tile.offsets is None else tile.offsets + fitted
+
+    def _dominance(self, tile: Tile, weights: Floats | None) -> tuple[Evaluation, Floats]:
+        """The likelihood along heterozygosity less its regression on the count, and that slope."""
+        count, heterozygous = self._adjusted(tile, "multiplicative"), self._adjusted(tile, "heterozygous")
+        # Two missing calls would overflow a byte.
+        summed = count + (heterozygous * (heterozygous > 0) if count.dtype == np.int8 else heterozygous)
+        first, second, both = (
+            evaluate(self.terms, values, weights) for values in (count, heterozygous, summed)
+        )
+        covariance = (both.by_cluster[:, 1] - first.by_cluster[:, 1] - second.by_cluster[:, 1]) / 2
+        slope = covariance.sum(axis=0) / np.maximum(first.information, NO_INFORMATION)
+        score = second.by_cluster[:, 0] - slope * first.by_cluster[:, 0]
+        information = second.by_cluster[:, 1] - slope * (2 * covariance - slope * first.by_cluster[:, 1])
+        # Where the two are collinear, a difference of sums leaves rounding error in place of zero.
+        information *= information.sum(axis=0) > COLLINEAR * second.information
+        return Evaluation(np.stack([score, information], axis=1), second.log_likelihood), slope
+
+    def _adjusted(self, tile: Tile, coding: Coding) -> Array:
+        values = self.design.coded(tile.values, coding)
+        return self.adjustment.residuals(values) if self.adjustment else values
+
+    def _weights(self, tile: Tile, offsets: Floats | None) -> Floats | None:
+        if offsets is None:
+            return None
+        return (
+            self._fixed_weights[:, : tile.values.shape[1]]
+            if tile.offsets is None
+            else as_weights(offsets.copy())
+        )
+
+    @cached_property
+    def _fixed_weights(self) -> Floats:
+        assert self.adjustment
+        return as_weights(np.repeat(self.adjustment.predictor.astype(np.float32)[:, None], LANES, axis=1))

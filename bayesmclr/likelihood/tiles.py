@@ -1,0 +1,83 @@
+"""Turning a few hundred variants into a tile: people and pseudo-controls in rows, variants in lanes."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from bayesmclr.arrays import Array, Floats, Ints
+from bayesmclr.genotypes.rows import (
+    ABSENT_BELOW,
+    missing_code,
+)
+
+_kernel = njit(nogil=True, cache=True, error_model="numpy")
+
+
+def add_pseudo_controls(tile: Array, children: Ints) -> Floats:
+    """Replace each trio's rows (child, father, mother, spare) with (child, complement, other, other).
+
+    The complement is father + mother - child, and the others are the remaining two genotypes that the
+    parents could have passed on. With a parent missing, the child stays as an ordinary case. On a Mendel
+    error all four rows are absent. Uncertain dosages give only the complement.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shape (2, lanes): over the Mendel errors, the sum and the sum of squares of child less mid-parent.
+    """
+    return _add_pseudo_controls(tile, children, missing_code(tile))
+
+
+@_kernel
+def _add_pseudo_controls(tile: Array, children: Ints, absent: Any) -> Floats:
+    lanes, number = tile.shape[1], tile.dtype.type  # Staying in the tile's type fits most lanes in a vector.
+    zero, one, two, floor = number(0), number(1), number(2), number(ABSENT_BELOW)
+    slack = number(0.75)  # for dosages; it is 0 for calls
+    excess, five = np.zeros((2, lanes)), np.empty((5, lanes), tile.dtype)
+    for row in children:
+        errors = False
+        for lane in range(lanes):
+            child, father, mother = tile[row, lane], tile[row + 1, lane], tile[row + 2, lane]
+            complete = (child > floor) & (father > floor) & (mother > floor)
+            most = number(min(father, one) + min(mother, one))
+            least, complement = number(father + mother - most), number(father + mother - child)
+            error = complete & ((child < number(least - slack)) | (child > number(most + slack)))
+            sound = complete & ~error
+            certain = sound & _is_whole(child) & _is_whole(father) & _is_whole(mother)
+            # Of two heterozygous parents, a homozygous child and its complement leave two heterozygotes.
+            inward = number((number(most - least) == two) & (child != one))
+            five[0, lane] = absent if error else child
+            five[1, lane] = complement if sound else absent
+            five[2, lane] = number(least + inward) if certain else absent
+            five[3, lane] = number(most - inward) if certain else absent
+            five[4, lane] = number(child - complement) if error else zero
+            errors |= error
+        for member in range(4):
+            for lane in range(lanes):
+                tile[row + member, lane] = five[member, lane]
+        for lane in range(lanes if errors else 0):
+            excess[0, lane] += five[4, lane] / 2
+            excess[1, lane] += (five[4, lane] / 2) ** 2
+    return excess
+
+
+@_kernel
+def _is_whole(copies: Any) -> bool:
+    return (copies == 0) | (copies == 1) | (copies == 2)
+
+
+@_kernel
+def recoded(tile: Array, ploidy: Ints, per_carrier: int, per_homozygote: int) -> Array:
+    """So much for carrying the allele, plus so much for carrying no other. Dosages are interpolated."""
+    coded, number = np.empty_like(tile), tile.dtype.type
+    zero, one, floor = number(0), number(1), number(ABSENT_BELOW)
+    first, second = number(per_carrier), number(per_homozygote)
+    for row in range(len(tile)):
+        spare, copies, target = number(ploidy[row] - 1), tile[row], coded[row]
+        for lane in range(len(copies)):
+            x = copies[lane]
+            carrier, homozygote = x if x < one else one, number(x - spare) if x > spare else zero
+            value = number(number(first * carrier) + number(second * homozygote))
+            target[lane] = value if x > floor else x
+    return coded

@@ -1,0 +1,1 @@
+"""Regression and tail probabilities on plain arrays."""

@@ -1,0 +1,1 @@
+"""Threads, clusters, files and checkpoints: what runs and stores an analysis."""
