@@ -123,9 +123,14 @@ def screen(
     if not chosen.quantitative and cohort.samples["trait"].count() and not cohort.samples["status"].count():
         takers = ", ".join(name for name, other in METHODS.items() if other.quantitative)
         raise InputError(f"Method {method!r} needs affection status. For a trait, choose from: {takers}.")
+    known = covariate_matrix(cohort, covar)
+    options = {option: given[option] for option in chosen.options}
+    if "covar" in options and method not in ("mclr", "tdt"):
+        del options["covar"]
+        options["covariates"] = known
     with on_cluster(scheduler):
-        scan = chosen.load()(cohort, threads=threads, **{option: given[option] for option in chosen.options})
-    if (known := covariate_matrix(cohort, covar)) is None or not (lacking := known.isna().any(axis=1)).any():
+        scan = chosen.load()(cohort, threads=threads, **options)
+    if known is None or not (lacking := known.isna().any(axis=1)).any():
         return scan
     return replace(scan, incomplete=cohort.samples.loc[lacking, ["FID", "IID"]])
 

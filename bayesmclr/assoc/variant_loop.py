@@ -70,3 +70,23 @@ def scan_of(
     flag = pd.Series(pd.array(["", "separation", "pooling", "pooling,separation"], dtype=str).take(code))
     table = Scan.tabulate(cohort, statistics | {"flag": flag})
     return Scan(table, method, notes=tuple(notes), facts=facts or {}, people=people)
+
+
+def scan_blocks(jobs: Sequence[tuple[Test, Ints]], variants: int, threads: int | None) -> Columns:
+    """Run each job's test on its block, and gather columns over all `variants`.
+
+    A variant that is in no block gets NaN, or zero in a column that has no such value.
+    """
+
+    def run(number: int) -> Columns:
+        test, block = jobs[number]
+        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+            return test(block)
+
+    columns: Columns = {}
+    for (_, block), found in zip(jobs, screen_blocks(run, range(len(jobs)), threads), strict=True):
+        for name, values in found.items():
+            if name not in columns:
+                columns[name] = np.full(variants, np.nan if values.dtype.kind == "f" else 0, values.dtype)
+            columns[name][block] = values
+    return columns

@@ -3,7 +3,8 @@
 from bayesmclr.io.formats.bed import write_bed
 from bayesmclr.io.reading import read, read_cohorts
 from bayesmclr.io.sources import source_files
-from bayesmclr.io.tables.columns import read_coordinates, read_covariates, read_strata
+from bayesmclr.io.tables.columns import read_coordinates, read_strata
+from bayesmclr.io.tables.covariates import read_covariates
 from bayesmclr.io.tables.people import read_person_table
 from bayesmclr.io.tables.phenotypes import with_phenotypes, with_status
 

@@ -7,14 +7,12 @@ import pandas as pd
 
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.io import read_covariates
+from bayesmclr.io.tables.covariates import Covariates
 from bayesmclr.runtime.files import PathLike
 from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
-
-MOST_COLUMNS = 200
 
 
 def covariate_matrix(cohort: Cohort, *sources: PathLike | pd.DataFrame | None) -> pd.DataFrame | None:
@@ -22,27 +20,8 @@ def covariate_matrix(cohort: Cohort, *sources: PathLike | pd.DataFrame | None) -
 
     A text column becomes indicators of all its levels but the first. Someone with no value gets NaN.
     """
-    tables = [read_covariates(source, cohort.samples) for source in sources if source is not None]
-    columns = []
-    for name, column in (item for table in tables for item in table.reindex(cohort.samples.index).items()):
-        if pd.api.types.is_numeric_dtype(column):
-            columns.append(column.astype(float))
-            continue
-        if (levels := column.nunique()) > MOST_COLUMNS:
-            raise InputError(
-                f"Covariate {name!r} is text with {levels:,} different values, and the limit is "
-                f"{MOST_COLUMNS} columns. If it is an ID or a remark, remove it from the covariates."
-            )
-        indicators = pd.get_dummies(
-            column, prefix=str(name), prefix_sep="=", drop_first=levels > 1, dtype=float
-        )
-        columns.append(indicators.mask(column.isna(), axis=0))
-    if not columns:
-        return None
-    matrix = pd.concat(columns, axis=1)
-    if matrix.shape[1] > MOST_COLUMNS:
-        raise InputError(f"The covariates make {matrix.shape[1]:,} columns, and the limit is {MOST_COLUMNS}.")
-    return matrix
+    matrix = pd.concat([Covariates.read(cohort, source).matrix for source in sources], axis=1)
+    return matrix if matrix.shape[1] else None
 
 
 def with_known_covariates(

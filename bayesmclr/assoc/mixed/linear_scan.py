@@ -18,7 +18,6 @@ from bayesmclr.kinship.eigenbasis import MOST_PEOPLE
 from bayesmclr.kinship.estimation import ESTIMATORS, Estimator, check_rank
 from bayesmclr.kinship.moments import centred_counts
 from bayesmclr.kinship.subjects import Subjects
-from bayesmclr.likelihood.covariates import covariate_matrix
 from bayesmclr.numerics.tails import NORMAL_UP_TO, correlation_deviate, normal_log_p
 from bayesmclr.runtime.checkpoints import screen_blocks
 from bayesmclr.runtime.files import PathLike
@@ -31,7 +30,7 @@ FEWEST_VARIANTS = 1000
 def related_subjects(
     cohort: Cohort,
     *,
-    covar: PathLike | pd.DataFrame | None = None,
+    covariates: pd.DataFrame | None = None,
     condition: Sequence[str] = (),
     grm: Kinship | PathLike | None = None,
     kinship_estimator: Estimator = "correlation",
@@ -47,7 +46,6 @@ def related_subjects(
     require_choice("kinship_estimator", kinship_estimator, ESTIMATORS)
     if grm is not None and (kinship_estimator != "correlation" or kinship_rank is not None):
         raise InputError("grm is used as given, so kinship_estimator and kinship_rank cannot go with it.")
-    covariates = covariate_matrix(cohort, covar)
     if len(condition):
         counts, _ = centred_counts(cohort.genotypes, cohort.variant_positions(condition))
         covariates = pd.concat([covariates, pd.DataFrame(counts.T, cohort.samples.index)], axis=1)

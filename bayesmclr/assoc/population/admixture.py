@@ -14,7 +14,6 @@ from bayesmclr.assoc.population.unrelated import Sample, map_for, require_mapped
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.variant_loop import run_tests, scan_of
 from bayesmclr.cohort import Cohort
-from bayesmclr.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
@@ -24,7 +23,7 @@ def admixture(
     cohort: Cohort,
     *,
     ancestry: "Eigenmap | None",
-    covar: PathLike | pd.DataFrame | None,
+    covariates: pd.DataFrame | None,
     condition: Sequence[str],
     p_values: str,
     seed: int,
@@ -43,7 +42,7 @@ def admixture(
     ['FID', 'IID', 'Q1', 'Q2', 'Q3']
     """
     ancestry = require_mapped(map_for(cohort, ancestry, seed, threads))
-    sample = Sample.of(cohort, covar=covar, condition=condition, ancestry=ancestry)
+    sample = Sample.of(cohort, covariates=covariates, condition=condition, ancestry=ancestry)
     snps = ancestry_snps(cohort, ancestry)
     scores = linear_axes(sample, snps, threads)
     # An axis that only followed the curve of others now varies no more than noise can.

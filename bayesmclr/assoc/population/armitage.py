@@ -9,13 +9,12 @@ from bayesmclr.assoc.population.unrelated import Sample
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.variant_loop import Columns, run_tests, scan_of
 from bayesmclr.cohort import Cohort
-from bayesmclr.runtime.files import PathLike
 
 
 def armitage(
     cohort: Cohort,
     *,
-    covar: PathLike | pd.DataFrame | None,
+    covariates: pd.DataFrame | None,
     condition: Sequence[str],
     p_values: str,
     threads: int | None,
@@ -33,7 +32,7 @@ def armitage(
     >>> bm.screen(study.cohort, method="armitage").hits()["variant_id"].tolist()
     ['snp51']
     """
-    sample = Sample.of(cohort, covar=covar, condition=condition)
+    sample = Sample.of(cohort, covariates=covariates, condition=condition)
     notes = [*sample.notes, "This test makes no allowance for ancestry."]
     return scan_of(cohort, "armitage", trend(sample, p_values, threads), notes)
 

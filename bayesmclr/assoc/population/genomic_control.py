@@ -18,7 +18,6 @@ from bayesmclr.assoc.variant_loop import Columns, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.numerics.tails import normal_log_p
-from bayesmclr.runtime.files import PathLike
 
 type Average = Literal["median", "mean", "trimmed mean"]
 
@@ -103,7 +102,7 @@ def genomic_control(
     average: Average,
     cohort: Cohort,
     *,
-    covar: PathLike | pd.DataFrame | None,
+    covariates: pd.DataFrame | None,
     condition: Sequence[str],
     p_values: str,
     threads: int | None,
@@ -123,7 +122,7 @@ def genomic_control(
     """
     if not 0 <= gc_trim <= 0.5:
         raise InputError(f"gc_trim is the share of statistics to discard, from 0 to 0.5, not {gc_trim}.")
-    sample = Sample.of(cohort, covar=covar, condition=condition)
+    sample = Sample.of(cohort, covariates=covariates, condition=condition)
     columns = trend(sample, p_values, threads)
     statistics = null_statistics(sample, columns)
     if len(statistics) < FEWEST_VARIANTS:

@@ -20,7 +20,6 @@ from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.variant_loop import Columns, Test, run_tests, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.numerics.tails import normal_log_p
-from bayesmclr.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
@@ -31,7 +30,7 @@ def adjust_for_axes(
     cohort: Cohort,
     *,
     ancestry: "Eigenmap | None",
-    covar: PathLike | pd.DataFrame | None,
+    covariates: pd.DataFrame | None,
     condition: Sequence[str],
     p_values: str,
     seed: int,
@@ -55,7 +54,7 @@ def adjust_for_axes(
     ['snp1001']
     """
     ancestry = require_mapped(map_for(cohort, ancestry, seed, threads))
-    sample = Sample.of(cohort, covar=covar, condition=condition, ancestry=ancestry)
+    sample = Sample.of(cohort, covariates=covariates, condition=condition, ancestry=ancestry)
     spectral = ancestry.basis is not None and ancestry.basis.route != "linear"
     axes = linear_axes(sample, ancestry_snps(cohort, ancestry), threads) if spectral else sample.axes
     linear_form = method == "eigenstrat" and sample.binary

@@ -15,7 +15,6 @@ from bayesmclr.assoc.population.unrelated import Sample, map_for
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.variant_loop import run_tests, scan_of
 from bayesmclr.cohort import Cohort
-from bayesmclr.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
@@ -26,7 +25,7 @@ def regression_control(
     cohort: Cohort,
     *,
     ancestry: "Eigenmap | None",
-    covar: PathLike | pd.DataFrame | None,
+    covariates: pd.DataFrame | None,
     condition: Sequence[str],
     null_snps: int,
     p_values: str,
@@ -46,13 +45,15 @@ def regression_control(
     ['snp1001']
     """
     ancestry = map_for(cohort, ancestry, seed, threads)
-    sample = Sample.of(cohort, covar=covar, condition=condition, ancestry=ancestry)
+    sample = Sample.of(cohort, covariates=covariates, condition=condition, ancestry=ancestry)
     snps = NullSnps.choose(sample, ancestry, null_snps, threads)
 
-    def covariates(allowed: Bools) -> Floats:
+    def null_covariates(allowed: Bools) -> Floats:
         return snps.values[:, snps.stepwise(allowed)] if method == "stepwise" else snps.shrunk(allowed)
 
-    parts = ((sample.adjusted_for(covariates(allowed)), variants) for variants, allowed in snps.segments())
+    parts = (
+        (sample.adjusted_for(null_covariates(allowed)), variants) for variants, allowed in snps.segments()
+    )
     columns, remarks = absorb_remainder(sample, run_tests(parts, regression(p_values), threads), p_values)
     facts: dict[str, float | str] = {"null SNPs": len(snps.positions)}
     if method == "stepwise":

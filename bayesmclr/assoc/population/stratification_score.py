@@ -17,7 +17,6 @@ from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.variant_loop import run_tests, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
@@ -27,7 +26,7 @@ def stratification_score(
     cohort: Cohort,
     *,
     ancestry: "Eigenmap | None",
-    covar: PathLike | pd.DataFrame | None,
+    covariates: pd.DataFrame | None,
     condition: Sequence[str],
     null_snps: int,
     score_strata: int,
@@ -50,7 +49,7 @@ def stratification_score(
     if not (isinstance(score_strata, int) and score_strata >= 2):
         raise InputError(f"score_strata must be a whole number, 2 or more, not {score_strata!r}.")
     ancestry = map_for(cohort, ancestry, seed, threads)
-    sample = Sample.of(cohort, covar=covar, condition=condition, ancestry=ancestry)
+    sample = Sample.of(cohort, covariates=covariates, condition=condition, ancestry=ancestry)
     if 2 * score_strata > len(sample):
         raise InputError(f"{len(sample):,} people cannot fill {score_strata:,} strata. Lower score_strata.")
     snps = NullSnps.choose(sample, ancestry, null_snps, threads)

@@ -13,10 +13,8 @@ from bayesmclr.chromosomes import FEMALE, MALE, Inheritance
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes.rows import DIPLOID, HAPLOID, LANES, allele_frequency, read_rows
-from bayesmclr.likelihood.covariates import covariate_matrix
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
-from bayesmclr.runtime.files import PathLike
 
 if TYPE_CHECKING:
     from bayesmclr.ancestry import Eigenmap
@@ -57,7 +55,7 @@ class Sample:
         cls,
         cohort: Cohort,
         *,
-        covar: PathLike | pd.DataFrame | None = None,
+        covariates: pd.DataFrame | None = None,
         condition: Sequence[str] = (),
         ancestry: "Eigenmap | None" = None,
         strata: pd.DataFrame | None = None,
@@ -70,13 +68,12 @@ class Sample:
         samples, binary = cohort.samples, has_status(cohort)
         chosen = with_roles(cohort).roles["matchable"].to_numpy().copy()
         stratum, axes = np.zeros(len(samples), np.int64), np.empty((len(samples), 0))
-        matrix = covariate_matrix(cohort, covar)
-        covariates = axes if matrix is None else matrix.to_numpy()
-        gaps = {"a covariate": np.isnan(covariates).any(axis=1)}
+        columns = axes if covariates is None else covariates.to_numpy()
+        gaps = {"a covariate": np.isnan(columns).any(axis=1)}
         if condition:
             dosages = cohort.genotypes.dosages(cohort.variant_positions(condition)).T
             gaps["a call at a conditioning variant"] = np.isnan(dosages).any(axis=1)
-            covariates = np.hstack([covariates, dosages])
+            columns = np.hstack([columns, dosages])
         if ancestry is not None:
             row = person_index(ancestry.table).get_indexer(person_index(samples))
             gaps["a place on the eigenmap"] = row < 0
@@ -99,7 +96,7 @@ class Sample:
             chosen &= ~lacking
         order = person_index(samples).argsort()
         people = order[chosen[order]]
-        everyone = cls(cohort, np.arange(len(samples)), outcome, binary, covariates, axes, stratum)
+        everyone = cls(cohort, np.arange(len(samples)), outcome, binary, columns, axes, stratum)
         sample = replace(everyone.take(people), notes=tuple(notes))
         if not sample.varies:
             found = "no variation in the trait"

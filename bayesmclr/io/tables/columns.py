@@ -1,4 +1,4 @@
-"""Covariates, strata and ancestry coordinates from tables of people."""
+"""Strata and ancestry coordinates from tables of people."""
 
 import re
 
@@ -7,43 +7,9 @@ import pandas as pd
 from bayesmclr.errors import InputError
 from bayesmclr.io.tables.grid import TableSource, plain
 from bayesmclr.io.tables.people import PersonTable, join_people
-from bayesmclr.io.tables.values import parse_numbers, without_minus_nine, without_missing
+from bayesmclr.io.tables.values import parse_numbers, without_missing
 
 STRATUM_NAMES = ("stratum", "strata", "stratumid", "matchedset", "set", "subclass", "cluster", "group")
-
-
-def read_covariates(source: TableSource, samples: pd.DataFrame) -> pd.DataFrame:
-    """Read covariates: floats where a column is numeric, else text, with NaN for missing (and -9).
-
-    Returns
-    -------
-    pandas.DataFrame
-        Indexed by the labels of the people in `samples` whom the table lists.
-
-    Examples
-    --------
-    >>> people = pd.DataFrame({"FID": ["a", "b"], "IID": ["a", "b"]})
-    >>> read_covariates(pd.DataFrame({"IID": ["b", "a"], "age": ["41", "-9"]}), people)["age"].tolist()
-    [nan, 41.0]
-    """
-    table = _with_values(source, samples, "covariates")
-    columns = {}
-    for name, text in table.values.items():
-        numbers = parse_numbers(text.mask(text == "-9", "NA"), table.name, required=False)
-        if numbers is None:
-            columns[name] = _one_spelling(without_missing(text).mask(text == "-9"))
-        else:
-            columns[name] = without_minus_nine(numbers.mask(text == "-9", -9))
-    return table.of_people(pd.DataFrame(columns), samples)
-
-
-def _one_spelling(labels: pd.Series) -> pd.Series:
-    """``Oslo`` and ``OSLO`` become the commoner of the two. Codes such as ``Aa`` and ``aa`` stay apart."""
-    spellings = (
-        labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index.to_series()
-    )
-    folded = spellings.str.normalize("NFKC").str.casefold().where(spellings.str.len() > 2, spellings)
-    return labels if folded.is_unique else labels.map(spellings.groupby(folded).transform("first"))
 
 
 def read_strata(source: TableSource, samples: pd.DataFrame) -> pd.Series:
@@ -57,7 +23,7 @@ def read_strata(source: TableSource, samples: pd.DataFrame) -> pd.Series:
     >>> read_strata(pd.DataFrame({"IID": ["a", "b"], "stratum": ["01", "NA"]}), people).to_dict()
     {0: '01'}
     """
-    table = _with_values(source, samples, "strata")
+    table = with_values(source, samples, "strata")
     names = {plain(name): name for name in table.values}
     column = next((names[name] for name in STRATUM_NAMES if name in names), None)
     if column is None and table.named and len(names) > 1:
@@ -82,7 +48,7 @@ def read_coordinates(source: TableSource, samples: pd.DataFrame) -> pd.DataFrame
        EV1
     0  0.5
     """
-    table = _with_values(source, samples, "coordinates")
+    table = with_values(source, samples, "coordinates")
     cluster = next((name for name in table.values if plain(name) == "cluster"), None)
     others = [name for name in table.values if name != cluster]
     axes = [name for name in others if re.fullmatch(r"(ev|pc|c|dim|eigenvector)\d+(avg)?", plain(name))]
@@ -105,7 +71,7 @@ def read_coordinates(source: TableSource, samples: pd.DataFrame) -> pd.DataFrame
     return table.of_people(result, samples).dropna(subset="EV1")
 
 
-def _with_values(source: TableSource, samples: pd.DataFrame, what: str) -> PersonTable:
+def with_values(source: TableSource, samples: pd.DataFrame, what: str) -> PersonTable:
     table = join_people(source, samples)
     if table.values.columns.empty:
         raise InputError(f"{table.name} holds only IDs. Add the {what} in named columns beside them.")
