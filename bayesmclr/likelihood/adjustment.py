@@ -10,11 +10,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.chromosomes import by_inheritance
-from bayesmclr.genotypes.rows import ABSENT_BELOW, allele_frequency, as_floats
+from bayesmclr.genotypes.residuals import Residuals
+from bayesmclr.genotypes.rows import as_floats
 from bayesmclr.likelihood.design import COMPLEMENT, CONTROL, PROBAND, Design
 from bayesmclr.likelihood.fitting import Regressions
 from bayesmclr.likelihood.kernel import as_weights, evaluate
@@ -83,66 +83,11 @@ class Adjustment:
 
     def residuals(self, values: Array) -> Floats:
         """A tile's values less their regression on the covariates. All but `rows` are absent."""
-        mean = allele_frequency(values, self.rows, np.ones(len(values), np.int64)).astype(np.float32)
-        return _residuals(values, mean, self.rows, *self._compact)
+        return self._residuals(values)
 
     @cached_property
-    def _compact(self) -> list[Floats]:
-        """`columns` and `projection` at `rows`, padded with zeros to multiples of four."""
-        arrays = (array[self.rows].astype(np.float32) for array in (self.columns, self.projection.T))
-        return [
-            np.ascontiguousarray(np.pad(array, [(0, -size % 4) for size in array.shape])) for array in arrays
-        ]
-
-
-@njit(nogil=True, cache=True, fastmath={"contract"})
-def _residuals(values: Array, mean: Floats, rows: Ints, columns: Floats, projection: Floats) -> Floats:
-    """A lane's mean stands in for absent values. Four rows or four columns a pass keep sums in registers."""
-    lanes, zero, floor = values.shape[1], np.float32(0), np.float32(ABSENT_BELOW)
-    slopes, four = np.zeros((columns.shape[1], lanes), np.float32), np.zeros((4, lanes), np.float32)
-    for start in range(0, len(rows), 4):
-        for entry in range(min(4, len(rows) - start)):
-            row = rows[start + entry]
-            for lane in range(lanes):
-                x = np.float32(values[row, lane])
-                four[entry, lane] = x - mean[lane] if x > floor else zero
-        for k in range(len(slopes)):
-            a, b, c, d = (
-                projection[start, k],
-                projection[start + 1, k],
-                projection[start + 2, k],
-                projection[start + 3, k],
-            )
-            for lane in range(lanes):
-                slopes[k, lane] += (
-                    a * four[0, lane] + b * four[1, lane] + c * four[2, lane] + d * four[3, lane]
-                )
-    residuals, line = np.empty(values.shape, np.float32), np.empty(lanes, np.float32)
-    outside = np.ones(len(values), np.bool_)
-    outside[rows] = False
-    for row in np.flatnonzero(outside):
-        residuals[row] = np.nan
-    for entry, row in enumerate(rows):
-        for lane in range(lanes):
-            x = np.float32(values[row, lane])
-            line[lane] = x if x > floor else np.float32(np.nan)
-        for k in range(0, len(slopes), 4):
-            a, b, c, d = (
-                columns[entry, k],
-                columns[entry, k + 1],
-                columns[entry, k + 2],
-                columns[entry, k + 3],
-            )
-            for lane in range(lanes):
-                line[lane] -= (
-                    a * slopes[k, lane]
-                    + b * slopes[k + 1, lane]
-                    + c * slopes[k + 2, lane]
-                    + d * slopes[k + 3, lane]
-                )
-        for lane in range(lanes):
-            residuals[row, lane] = line[lane]
-    return residuals
+    def _residuals(self) -> Residuals:
+        return Residuals(self.columns, self.projection, self.rows)
 
 
 def _variant_columns(design: Design, variants: Ints) -> list[Floats]:

@@ -9,8 +9,7 @@ from scipy.special import expit
 from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.assoc.population.unrelated import Sample
 from bayesmclr.errors import InputError
-from bayesmclr.genotypes.rows import allele_frequency
-from bayesmclr.likelihood.adjustment import Adjustment
+from bayesmclr.genotypes.residuals import Residuals
 from bayesmclr.numerics.regression import Fit, orthonormal_design
 from bayesmclr.runtime.parallel import split
 
@@ -68,20 +67,12 @@ class NullModel:
         )
 
     @cached_property
-    def _adjustment(self) -> Adjustment:
-        unused = np.zeros(0)
-        return Adjustment(
-            self.columns, unused, unused, self.columns.T * self.weights, np.arange(len(self.weights))
-        )
+    def _residuals(self) -> Residuals:
+        return Residuals(self.columns, self.columns.T * self.weights, np.arange(len(self.weights)))
 
     def adjusted(self, tile: Array) -> Floats:
         """A tile's values less their weighted regression on `columns`, with NaN where absent."""
-        rows = np.arange(len(tile))
-        residuals = self._adjustment.residuals(tile)
-        residuals -= allele_frequency(tile, rows, np.ones_like(rows)).astype(
-            np.float32
-        )  # The mean is left in.
-        return residuals
+        return self._residuals(tile, centred=True)
 
     def solve(self, sides: Floats, lanes: Ints, weights: Floats) -> None:
         """Divide `sides`, of shape (2, columns, all lanes), by the exact information in `lanes`, in place.
