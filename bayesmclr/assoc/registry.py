@@ -24,8 +24,9 @@ class Method:
         except ``strata``, ``ancestry`` and ``seed``, which may be offered to every method.
     needs
         The stage whose result it works from, if any. Only ``strata`` cannot be left to the method.
-    keeps_relatives
-        It allows for relatedness, so quality control should remove nobody as a relative.
+    compares
+        Whom it uses: matched ``strata``, ``trios`` alone, ``unrelated`` people, trios and unrelated people
+        ``pooled``, or ``everyone``, relatives included.
     quantitative
         It also takes a quantitative trait.
     """
@@ -34,8 +35,18 @@ class Method:
     description: str
     options: tuple[str, ...] = ()
     needs: Literal["strata", "eigenmap", "kinship"] | None = None
-    keeps_relatives: bool = False
+    compares: Literal["strata", "trios", "unrelated", "pooled", "everyone"] = "unrelated"
     quantitative: bool = False
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it works on the conditional likelihood, so that beta is a log relative risk."""
+        return self.compares in ("strata", "trios")
+
+    @property
+    def keeps_relatives(self) -> bool:
+        """Whether it allows for relatedness, so that quality control should remove nobody as a relative."""
+        return self.compares == "everyone"
 
     def load(self) -> Callable[..., "Scan"]:
         """Import the method's function."""
@@ -52,13 +63,20 @@ _CLUSTERED = ("strata", "ancestry", "p_values", "seed")
 _either = partial(Method, quantitative=True)
 _KINSHIP = ("covar", "condition", "p_values", "grm", "kinship_estimator")
 _MIXED = (*_KINSHIP, "kinship_rank", "leave_chromosome_out", "seed")
-_related = partial(Method, keeps_relatives=True, quantitative=True)
+_related = partial(Method, compares="everyone", quantitative=True)
 
 METHODS = {
-    "mclr": Method("screening:mclr", "conditional logistic regression on matched strata", _MATCHED, "strata"),
-    "tdt": Method("screening:tdt", "transmission disequilibrium test, on trios alone", _FAMILY),
+    "mclr": Method(
+        "screening:mclr", "conditional logistic regression on matched strata", _MATCHED, "strata", "strata"
+    ),
+    "tdt": Method(
+        "screening:tdt", "transmission disequilibrium test, on trios alone", _FAMILY, compares="trios"
+    ),
     "combined": Method(
-        "population.combined:combined", "trios, cases and controls pooled", ("batch_check", "p_values")
+        "population.combined:combined",
+        "trios, cases and controls pooled",
+        ("batch_check", "p_values"),
+        compares="pooled",
     ),
     "armitage": _either("population.armitage:armitage", "trend test, unadjusted for ancestry", _PLAIN),
     "gc": _either("population.genomic_control:by_median", "genomic control by the median", _PLAIN),
