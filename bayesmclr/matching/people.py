@@ -59,9 +59,9 @@ def exact_groups(cohort: Cohort, exact: Sequence[str], covar: PathLike | pd.Data
     table = cohort.samples.assign(sex=cohort.samples["sex"].replace(0, np.nan))
     columns = {name: table[name].to_numpy() for name in table}
     if covar is not None:
-        from bayesmclr.io import read_covariates
+        from bayesmclr.io.tables.covariates import read_labels
 
-        covariates = read_covariates(covar, cohort.samples).reindex(table.index)
+        covariates = read_labels(covar, cohort.samples)
         columns |= {name: covariates[name].to_numpy() for name in covariates}
     if absent := [name for name in names if name not in columns]:
         raise InputError(

@@ -182,7 +182,11 @@ def test_bad_input_is_refused(cohort, covar):
     for changed, options, message in [
         ({"trait": np.nan}, {}, "None of the 120"),
         ({"trait": 1.5}, {}, "nothing to compare"),
-        ({}, {"covar": covar.assign(age=cohort.samples["trait"])}, "predict the phenotype exactly"),
+        (
+            {},
+            {"covar": covar.assign(rest=cohort.samples["trait"] - covar["age"])},
+            "predict the phenotype exactly",
+        ),
         ({"IID": [f"x{n}" for n in range(120)]}, {"grm": kinship}, "does not fit the genotypes"),
         ({}, {"grm": kinship, "kinship_rank": 5}, "used as given"),
         ({}, {"grm": Kinship.from_matrix(cohort.samples, np.ones((120, 120)))}, "same for all pairs"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from bayesmclr import Cohort, InputError
 from bayesmclr.io import read, read_coordinates, read_covariates, read_strata, with_phenotypes
+from bayesmclr.io.tables.covariates import Covariates
 
 EXAMPLES = 60
 COHORT = Cohort.from_arrays(np.zeros((1, 3)), pd.DataFrame({"FID": "f", "IID": ["a", "b", "c"]}))
@@ -47,6 +48,8 @@ def test_tables(folder, table, edits, ending):
     for reader in (read_covariates, read_strata, read_coordinates):
         with suppress(InputError):
             assert reader(path, COHORT.samples).index.isin(COHORT.samples.index).all()
+    with suppress(InputError):
+        assert not np.isinf(Covariates.read(COHORT, path).matrix.to_numpy(float)).any()
 
 
 @settings(max_examples=EXAMPLES)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayesmclr.chromosomes import FEMALE, MALE
 from bayesmclr.errors import InputError
+from bayesmclr.io.tables.dates import holds_dates
 from bayesmclr.io.tables.grid import plain
 from bayesmclr.io.tables.values import parse_numbers, without_minus_nine, without_missing
 
@@ -37,7 +38,9 @@ def _words(text: pd.Series) -> pd.Series:
 
 
 def could_be_phenotype(text: pd.Series) -> bool:
-    """Whether a column holds mostly numbers or words for a status."""
+    """Whether a column holds mostly numbers or words for a status, and not dates."""
+    if holds_dates(text):
+        return False
     words = _words(text).dropna()
     return bool(2 * (words.isin(STATUS_WORDS) | words.str.match("[-+\u2212]?[.,]?[0-9]")).sum() > len(words))
 

@@ -1,9 +1,9 @@
 """Tables as people save and type them, read as a grid of text."""
 
 import csv
+import dataclasses
 import re
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ LINES_EXAMINED = 60
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Grid:
     """The cells of a table.
 
@@ -43,12 +43,16 @@ class Grid:
         The column names, if a line that names an ID column was found.
     misfits
         The fields of each line that does not fit the columns, by line. Notes and totals are among them.
+    types
+        What the source declares of its columns, by name, in the letters of an Oxford .sample file:
+        ``D`` for levels, ``C`` for a number, and ``B`` or ``P`` for a phenotype.
     """
 
     name: str
     cells: pd.DataFrame
     header: list[str] | None
     misfits: dict[int, list[str]]
+    types: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
 def plain(name: str) -> str:
@@ -209,4 +213,5 @@ def _frame_grid(frame: pd.DataFrame) -> Grid:
     if frame.empty:
         raise InputError("The table has no rows of data. Check how it was made.")
     cells = pd.concat(columns, axis=1, ignore_index=True).set_axis(np.arange(len(frame)) + 1)
-    return Grid("The table", cells, [str(name) for name in frame], {})
+    types = {str(name): "D" for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)}
+    return Grid("The table", cells, [str(name) for name in frame], {}, types)

@@ -32,6 +32,8 @@ class PersonTable:
         For each genotyped person, the position of their row, or -1.
     named
         Whether the columns have names of their own.
+    types
+        As in `Grid`.
     """
 
     name: str
@@ -39,6 +41,7 @@ class PersonTable:
     values: pd.DataFrame
     rows: Ints
     named: bool
+    types: dict[str, str]
 
     def of_people[Table: (pd.DataFrame, pd.Series)](self, table: Table, samples: pd.DataFrame) -> Table:
         """The rows of `table` (one for each of `values`) that belong to `samples`, under their labels."""
@@ -93,16 +96,16 @@ def join_people(source: TableSource, samples: pd.DataFrame, cohorts: Ints | int 
         ids, values, rows = ids.iloc[1:], values.iloc[1:], np.maximum(rows - 1, -1)
     values = _with_names(grid.name, values, header)
     _refuse_ambiguity(grid.name, ids, values, rows, samples.assign(cohort=cohorts))
-    return PersonTable(grid.name, ids, values, rows, named=header is not None)
+    return PersonTable(grid.name, ids, values, rows, named=header is not None, types=grid.types)
 
 
 def without_type_row(grid: Grid) -> Grid:
-    """Drop the line of column types that follows the header of an Oxford .sample file."""
+    """Move the line that follows the header of an Oxford .sample file from the cells to `types`."""
     if grid.header and len(grid.cells):
         first = grid.cells.iloc[0].tolist()
         oxford = plain(grid.header[0]) == "id1" or grid.name.endswith(".sample")
         if oxford and first[0] == "0" and set(first) <= set("0DCPB"):
-            return replace(grid, cells=grid.cells.iloc[1:])
+            return replace(grid, cells=grid.cells.iloc[1:], types=dict(zip(grid.header, first, strict=True)))
     return grid
 
 

@@ -21,7 +21,8 @@ from bayesmclr.io.tables.codings import (
     names_cases,
     parse_phenotype,
 )
-from bayesmclr.io.tables.grid import FID_NAMES, IID_NAMES, TableSource, plain
+from bayesmclr.io.tables.grid import TableSource, plain
+from bayesmclr.io.tables.headings import BOOKKEEPING, names_usual_covariate
 from bayesmclr.io.tables.parents import (
     pedigree_columns,
     pedigree_headings,
@@ -35,7 +36,6 @@ from bayesmclr.io.text import occurs_in
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
 
-_BOOKKEEPING = (*FID_NAMES, *IID_NAMES, "missing", "sid", "pid", "mid", "index", "row", "no", "")
 STATUSES = {"control": 0.0, "case": 1.0}
 
 
@@ -51,11 +51,12 @@ def phenotype_candidates(values: pd.DataFrame, name: str, wanted: str | None) ->
             return [column for column in found if could_be_phenotype(values[column])] or found[:1]
     others = values.drop(columns=[*pedigree_headings(values).values()])
     found = [
-        column
-        for column in others
-        if plain(column) not in _BOOKKEEPING and could_be_phenotype(others[column])
+        column for column in others if plain(column) not in BOOKKEEPING and could_be_phenotype(others[column])
     ]
-    return [column for column in found if names_cases(others[column])] or found
+    if with_cases := [column for column in found if names_cases(others[column])]:
+        return with_cases
+    # One file may hold the covariates too.
+    return [column for column in found if not names_usual_covariate(column)] or found
 
 
 def status_counts(samples: pd.DataFrame) -> str:
@@ -122,9 +123,7 @@ def with_phenotypes(
 
 def _facts(table: PersonTable, wanted: str | None) -> tuple[pd.DataFrame, str]:
     """The table's columns as those of `Cohort.samples`, and how its phenotype was read."""
-    values = table.values
-    if not table.named and _is_fam(table):
-        values = values.rename(columns=dict(zip(values.columns, FAM_COLUMNS[2:], strict=False)))
+    values = with_fam_headings(table).values
     has_parents = "father" in pedigree_headings(values)
     plink = table.name.endswith(".psam") or (
         has_parents and (not table.named or table.name.endswith((".fam", ".ped")))
@@ -152,6 +151,14 @@ def _facts(table: PersonTable, wanted: str | None) -> tuple[pd.DataFrame, str]:
     if phenotype.isna().all() and "father" in facts:
         return facts, f"no phenotype{aside}"
     return facts.assign(**{str(phenotype.name): phenotype}), f"{candidates[0]!r} read as {coding}{aside}"
+
+
+def with_fam_headings(table: PersonTable) -> PersonTable:
+    """A pedigree without a header gets the column names of a .fam file. Any other table stays as it is."""
+    if table.named or not _is_fam(table):
+        return table
+    headings = dict(zip(table.values.columns, FAM_COLUMNS[2:], strict=False))
+    return replace(table, values=table.values.rename(columns=headings))
 
 
 def _is_fam(table: PersonTable) -> bool:
