@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import bayesmclr as bm
-from tests.assoc.test_saddlepoint import ratios_to_exact
+from tests.likelihood.test_saddlepoint import ratios_to_exact
 from tests.strata.test_reconstruction import sibships_with_one_parent
 from tests.studies import draw_alleles, draw_genotypes, matched_study, simulated, tilted
 
