@@ -211,6 +211,16 @@ def test_notes_are_brief_and_hold_no_cell():
     )
 
 
+def test_a_stray_remark_costs_nobody():
+    assert not read(age=AGE, remark=np.where(AGE == 40, "checked", "")).matrix.isna().any(axis=None)
+
+
+@pytest.mark.parametrize("negative", ["(1.5)", "1.5-"])
+def test_an_accountants_negatives_are_not_levels(negative):
+    with pytest.raises(InputError, match="under 'x' is not a number"):
+        read(x=np.resize([negative, negative, "2.5"], N))
+
+
 def test_a_label_for_each_person_is_refused():
     with pytest.raises(InputError, match="'tube' has 50 different labels among 50 people"):
         Covariates.read(COHORT, IDS.assign(tube="t" + IDS["IID"])[:50])

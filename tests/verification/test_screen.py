@@ -7,7 +7,7 @@ from scipy.special import expit
 
 import bayesmclr as bm
 from tests.likelihood.test_saddlepoint import ratios_to_exact
-from tests.strata.test_reconstruction import sibships_with_one_parent
+from tests.likelihood.test_sibships import sibships_with_one_parent
 from tests.studies import draw_alleles, draw_genotypes, matched_study, simulated, tilted
 
 NULLS, REAL = 30_000, 1000

@@ -146,6 +146,8 @@ def _table_column(
     values = table.of_people(values, samples).reindex(samples.index)
     if values.isna().all():
         reason = "empty for everybody who is genotyped"
+    elif kind == LEVELS and values.nunique() == 1 and not asked:
+        reason = "only one label"  # such as a remark, which would cost everybody who has none
     elif is_phenotype(heading, values, samples):
         reason = "the phenotype itself"
     else:

@@ -14,7 +14,7 @@ MISSING_WORDS = (
 _MISSING_CODES = (-9, -99, -999, -9999)
 _DECIMAL_COMMA = r"[+-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]+)?"
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_NUMBER_LIKE = r"[+-]?[.,]?[0-9][0-9.,' ]*(?:%|[eE][+-]?[0-9]+)?"
+_NUMBER_LIKE = r"[+-]?[.,]?[0-9][0-9.,' ]*(?:[%-]|[eE][+-]?[0-9]+)?|\([0-9.]+\)"
 
 
 def without_missing(text: pd.Series) -> pd.Series:
