@@ -1,6 +1,7 @@
 """The commands ``simulate`` and ``reproduce``. Nothing heavy is imported until one of them runs."""
 
 import argparse
+import shlex
 from collections.abc import Callable, Mapping
 from inspect import signature
 from pathlib import Path
@@ -30,16 +31,30 @@ def effects(text: str) -> list[float] | dict[str, float]:
     return {variant: float(beta) for variant, beta in pairs}
 
 
+def source(text: str) -> tuple[str, dict[str, float]]:
+    """``NAME:option=number,...``. An option with no number is switched on."""
+    name, _, listed = text.partition(":")
+    options = {}
+    for item in names(listed):
+        option, _, value = item.partition("=")
+        number = float(value) if "=" in item else 1.0
+        options[option.replace("-", "_")] = int(number) if number.is_integer() else number
+    return name, options
+
+
 # fmt: off
 SIMULATE = (
     Option("trios", "study", "N", "affected children with both parents (default 500)", int),
+    Option("sib_pairs", "study", "N", "pairs of affected siblings with both parents", int),
     Option("cases", "study", "N", "default 200; in a population, how many to sample", int),
     Option("controls", "study", "N", "default 2,000; in a population, how many to sample", int),
     Option("effects", "study", "B,...|ID=B,...", "betas, for evenly spaced or named variants", effects),
+    Option("untyped_effects", "study", "SHARE", "of the causal variants, left out of the files", float),
     Option("affected_shares", "study", "X,...", "the affected people's spread over the populations", numbers),
     Option("control_shares", "study", "X,...", "the controls' spread; unequal shares confound", numbers),
 
-    Option("variants", "genome", "N", "unlinked SNPs (default 30,000)", int),
+    Option("variants", "genome", "N", "SNPs (default 30,000)", int),
+    Option("spacing", "genome", "BP", "between SNPs, which puts them in LD (default: unlinked)", int),
     Option("fst", "genome", "X", "divergence of the populations (default 0.02)", float),
     Option("structure", "genome", "islands|admixture|cline", "default islands", str.lower),
     Option("frequencies", "genome", "LOW,HIGH", "ancestral allele frequencies (default 0.1,0.9)", numbers),
@@ -65,6 +80,13 @@ SIMULATE = (
     Option("error_rate", "genotyping", "RATE", "the chance that an allele is misread", float),
     Option("control_error_rate", "genotyping", "RATE", "the same, for controls alone", float),
     Option("missing_rate", "genotyping", "RATE", "the chance that a call is lost", float),
+    Option(
+        "source", "genotyping", "NAME:KEY=X,...",
+        "people typed apart, such as public:controls=1500,miscalls=40. Keys: trios, sib-pairs, cases, "
+        "controls; miscalls, miscall-size; shifted, shift-sd; absent; imputed, panel, panel-lacks, "
+        "hard-calls",
+        source, repeats=True,
+    ),
 )
 REPRODUCE = (
     Option("only", "figures", "NAME,...", "mclr, review, or names such as review-table-2", names),
@@ -73,7 +95,7 @@ REPRODUCE = (
 )
 # fmt: on
 COMMANDS = {
-    "simulate": ("simulate genotypes and phenotypes, and write PLINK files with the truth", SIMULATE),
+    "simulate": ("simulate genotypes and phenotypes, and write them with the truth", SIMULATE),
     "reproduce": ("make the figures of the two papers behind the package again", REPRODUCE),
 }
 _POPULATION = {"people", "sibships", "cousin_pairs", "pedigree"}
@@ -101,18 +123,19 @@ def _simulate(out: str, say: Callable[[str], object], options: dict[str, Any]) -
     from bayesmclr.io import source_files
     from bayesmclr.pipeline.folder import StudyFolder
     from bayesmclr.runtime.fingerprints import digest, file_fingerprint, named_files
-    from bayesmclr.simulation.result import SUFFIXES
 
     folder, start = StudyFolder(out, say), perf_counter()
-    files, prefix = [f"{STEM}.{suffix}" for suffix in SUFFIXES], folder.path / STEM
     inputs = [options[name] for name in ("pedigree", "populations") if name in options]
     inputs += source_files(options["haplotypes"]) if "haplotypes" in options else []
-    for path in inputs:
-        if Path(path).expanduser().resolve() in [folder.path.resolve() / name for name in files]:
-            raise InputError(f"{path} is an input, and would be replaced. Choose another folder for --out.")
     with folder.locked():
-        folder.claim(files)
         simulation = _build(options)
+        writers = simulation.writers(STEM)
+        for path in inputs:
+            if Path(path).expanduser().resolve() in [folder.path.resolve() / name for name in writers]:
+                raise InputError(
+                    f"{path} is an input, and would be replaced. Choose another folder for --out."
+                )
+        folder.claim(writers)
         variants, people = simulation.cohort.genotypes.shape
         if (needed := variants * people / 4) > (free := disk_usage(folder.path).free):
             raise InputError(
@@ -122,10 +145,12 @@ def _simulate(out: str, say: Callable[[str], object], options: dict[str, Any]) -
         say(f"{simulation}\nWriting {variants * people:,} genotypes.")
         given = options | {"threads": None, "inputs": [*map(file_fingerprint, named_files(inputs))]}
         record = {"key": digest([__version__, given]), "rests_on": {}, "options": options}
-        writers: dict[str, Callable[[Path], object]] = dict.fromkeys(files, lambda path: None)
-        writers[files[0]] = lambda path: simulation.write(path.with_name(STEM))  # It writes all of them.
         folder.commit("simulate", record | {"seconds": round(perf_counter() - start, 1)}, writers)
-    say(f"Wrote {prefix}.bed, .bim and .fam. The truth is in {STEM}.truth.tsv and {STEM}.people.tsv.")
+    study = [str(folder.path / name) for name in writers if name.endswith((".bed", ".vcf.gz"))]
+    if f"{STEM}.pheno.tsv" in writers:
+        study += ["--pheno", str(folder.path / f"{STEM}.pheno.tsv")]
+    say(f"The truth is in {STEM}.truth.tsv and {STEM}.people.tsv. To analyse the study:")
+    say(f"  bayesmclr run {shlex.join(study)} --out DIR")
 
 
 def _build(options: Mapping[str, Any]) -> "Simulation":
@@ -148,7 +173,7 @@ def _build(options: Mapping[str, Any]) -> "Simulation":
             [verbs.simulate],
         )
 
-    unused, chosen = options.keys() - {"haplotypes", "seed", "threads"}, []
+    unused, chosen = options.keys() - {"haplotypes", "source", "seed", "threads"}, []
     for step in [*steps, verbs.with_errors]:
         taken = unused & signature(step).parameters.keys()
         shared = options.keys() & {"seed", "threads"} & signature(step).parameters.keys()
@@ -157,6 +182,12 @@ def _build(options: Mapping[str, Any]) -> "Simulation":
         unused -= taken
     if unused:
         raise InputError(f"--{min(unused).replace('_', '-')} has no meaning {what}. Leave it out.")
+
+    if listed := options.get("source"):
+        if len(sources := dict(listed)) < len(listed):
+            raise InputError("Two of --source have one name. Give each its own.")
+        shared = options.keys() & {"seed", "threads"}
+        chosen.append((verbs.with_sources, {"sources": sources} | {name: options[name] for name in shared}))
 
     inputs = [read(options["haplotypes"], threads=options.get("threads"))] if "haplotypes" in options else []
     result: Any = None

@@ -6,6 +6,7 @@ from bayesmclr.simulation.haplotypes import simulate_from_haplotypes
 from bayesmclr.simulation.miscalls import with_errors
 from bayesmclr.simulation.phenotypes import with_phenotype
 from bayesmclr.simulation.result import Simulation
+from bayesmclr.simulation.sources import with_sources
 from bayesmclr.simulation.study import simulate
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "simulate_population",
     "with_errors",
     "with_phenotype",
+    "with_sources",
 ]

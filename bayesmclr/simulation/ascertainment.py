@@ -95,4 +95,5 @@ def ascertain(
         excluded_samples=links.assign(status=np.nan, reason="not genotyped"),
     )
     genetic = None if population.genetic_value is None else population.genetic_value[chosen]
-    return replace(population, cohort=study, ancestry=population.ancestry[chosen], genetic_value=genetic)
+    ancestry = population.ancestry[chosen]
+    return replace(population, cohort=study, ancestry=ancestry, genetic_value=genetic, genome=None)

@@ -54,14 +54,25 @@ class DrawnMatrix:
         return packed
 
 
+def block_height(columns: int, unit: int = 1) -> int:
+    """How many variants of `columns` genotypes to draw at once: a multiple of `unit`."""
+    return max(1, BLOCK_CELLS // columns // unit) * unit
+
+
 def drawn_genotypes(
-    draw: Callable[[Ints], Bytes], variants: int, people: int, *, columns: int, threads: int | None
+    draw: Callable[[Ints], Bytes],
+    variants: int,
+    people: int,
+    *,
+    columns: int,
+    threads: int | None,
+    unit: int = 1,
 ) -> Genotypes:
     """The genotypes that `draw` gives, held in memory unless they are large.
 
-    `columns` is how many genotypes `draw` works on at each variant.
+    `columns` is how many genotypes `draw` works on at each variant. A block is a multiple of `unit` variants.
     """
-    shape, height = (variants, byte_width(people)), max(1, BLOCK_CELLS // columns)
+    shape, height = (variants, byte_width(people)), block_height(columns, unit)
     if shape[0] * shape[1] <= MOST_BYTES_HELD:
         calls: Matrix = DrawnMatrix(draw, shape, height, threads, "Simulating")[np.arange(variants)]
     else:

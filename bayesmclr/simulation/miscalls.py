@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesmclr.arrays import Bytes, Ints
 from bayesmclr.cohort import Cohort
+from bayesmclr.errors import InputError
 from bayesmclr.genotypes import MISSING
 from bayesmclr.genotypes.packing import pack
 from bayesmclr.simulation.drawing import drawn_genotypes, scattered
@@ -46,6 +47,8 @@ def with_errors(
     cohort = simulation.cohort
     variants, people = cohort.genotypes.shape
     check_counts(seed=seed)
+    if any(source.imputed for source in simulation.sources.values()):
+        raise InputError("Errors of typing come before imputation. Call with_errors, and then with_sources.")
     check_fractions(
         error_rate=error_rate, control_error_rate=control_error_rate or 0, missing_rate=missing_rate
     )

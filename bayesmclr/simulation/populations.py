@@ -26,15 +26,20 @@ def draw_ancestry(rng: np.random.Generator, people: int, shares: Floats, structu
     return np.clip(1 - np.abs(place[:, None] - np.arange(len(shares))), 0, None)
 
 
-def draw_frequencies(
-    rng: np.random.Generator, variants: int, populations: int, fst: float, limits: tuple[float, float]
-) -> tuple[Floats, Floats]:
-    """Ancestral frequencies p, and each population's from ``Beta(p (1 - F) / F, (1 - p) (1 - F) / F)``."""
+def check_frequencies(fst: float, limits: tuple[float, float]) -> None:
+    """Refuse an impossible divergence, or range of ancestral frequencies."""
     check_fractions(fst=fst)
     if not (len(limits) == 2 and 0 <= limits[0] <= limits[1] <= 1 and limits[1] > 0 and limits[0] < 1):
         raise InputError(
             f"frequencies is {limits}. Give the least and the greatest, between 0 and 1, such as 0.1 and 0.9."
         )
+
+
+def draw_frequencies(
+    rng: np.random.Generator, variants: int, populations: int, fst: float, limits: tuple[float, float]
+) -> tuple[Floats, Floats]:
+    """Ancestral frequencies p, and each population's from ``Beta(p (1 - F) / F, (1 - p) (1 - F) / F)``."""
+    check_frequencies(fst, limits)
     ancestral = rng.uniform(*limits, variants)
     local = np.repeat(ancestral[:, None], populations, axis=1)
     if fst > 0:
