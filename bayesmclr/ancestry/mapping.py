@@ -190,8 +190,8 @@ def _project(cohort: Cohort, people: Ints, onto: Eigenmap, options: Options) -> 
     alignment = align_variants(
         onto.tag_snps,
         cohort.variants,
-        reference_frequency=lambda rows: frequencies(base.take_variants(rows), options.threads),
-        other_frequency=lambda rows: frequencies(genotypes.take_variants(rows), options.threads),
+        reference_frequency=lambda rows: frequencies(base, rows, options.threads),
+        other_frequency=lambda rows: frequencies(genotypes, rows, options.threads),
     )
     shared = np.flatnonzero(alignment.rows >= 0)
     overlap = f"{len(shared):,} of the map's {len(onto.tag_snps):,} tag SNPs"

@@ -11,14 +11,8 @@ from bayesmclr.ancestry.spectrum import Spectrum, tracy_widom_dimensions
 from bayesmclr.ancestry.thinning import CHANCE_CHI_SQUARE, locus_axes, r2_with_axes, thin
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
-from bayesmclr.genotypes.standardised import (
-    MISSING_CODE,
-    Standardised,
-    centred_means,
-    code_counts,
-    evenly,
-    standard_values,
-)
+from bayesmclr.genotypes.planes import count_in_groups
+from bayesmclr.genotypes.standardised import Standardised, centred_means, evenly, standard_values
 from bayesmclr.results import counted
 
 PILOT_PEOPLE = 1000
@@ -65,15 +59,15 @@ def choose_tags(cohort: Cohort, people: Ints, options: Options) -> Tags:
 
     pilot = _pilot_sample(cohort, people, options.seed)
     genotypes = cohort.genotypes.take_variants(placed.index.to_numpy())
-    batches = (
-        cohort.samples.iloc[pilot].groupby([cohort.samples["status"].iloc[pilot] == 1, "source"]).indices
-    )
-    counts = code_counts(genotypes, [pilot[members] for members in batches.values()], options.threads)
+    batches = cohort.samples.iloc[pilot].groupby([cohort.samples["status"].iloc[pilot] == 1, "source"])
+    batch, sizes = batches.ngroup().to_numpy(), batches.size()
+    counts = count_in_groups(genotypes.take_people(pilot), np.arange(len(placed)), batch, options.threads)
+    counts = counts.swapaxes(0, 1)
     pooled = counts.sum(axis=0)
     common = np.abs(centred_means(pooled)) <= 1 - 2 * options.tag_min_maf
-    usable = np.flatnonzero(common & _well_called(counts))
+    usable = np.flatnonzero(common & _well_called(counts, sizes.to_numpy()[:, None]))
     _require(len(usable), "variant", " that are common and well called")
-    affected = np.array([is_affected for is_affected, _ in batches])
+    affected = np.array([is_affected for is_affected, _ in sizes.index])
     associated = _associated(counts[affected].sum(axis=0)[usable], counts[~affected].sum(axis=0)[usable])
     candidates = evenly(usable[~associated], CANDIDATES_PER_TAG * options.max_tags)
 
@@ -117,10 +111,9 @@ def _pilot_sample(cohort: Cohort, people: Ints, seed: int) -> Ints:
     return people[np.sort(order[np.argsort(turn.to_numpy(), kind="stable")[:PILOT_PEOPLE]])]
 
 
-def _well_called(counts: Ints) -> Bools:
+def _well_called(counts: Ints, sizes: Ints) -> Bools:
     """Variants that no batch misses much more often than its better variants, chance allowed for."""
-    sizes = counts[:, :1].sum(axis=2)
-    missed = counts[..., MISSING_CODE] / sizes
+    missed = (sizes - counts.sum(axis=2)) / sizes
     # Variants that a batch was not typed for say nothing about its usual rate.
     usual = np.array([[np.quantile(rates[rates < 1], 0.25) if rates.min() < 1 else 1] for rates in missed])
     limit = usual + 0.02 + 1 / sizes + 4 * np.sqrt(usual * (1 - usual) / sizes)
@@ -129,7 +122,7 @@ def _well_called(counts: Ints) -> Bools:
 
 def _associated(affected: Ints, others: Ints) -> Bools:
     """Variants whose allelic chi-square is extreme even after division by the genome's inflation."""
-    first, second = (counts.sum(axis=1) - counts[:, MISSING_CODE] for counts in (affected, others))
+    first, second = affected.sum(axis=1), others.sum(axis=1)
     variance = (1 - centred_means(affected + others) ** 2) / 2
     chi_square = (centred_means(affected) - centred_means(others)) ** 2 / variance
     chi_square *= first * second / (first + second)

@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 
 from bayesmclr.arrays import Array, Bytes, Ints
 from bayesmclr.genotypes import Genotypes
+from bayesmclr.runtime.cluster import spread
 from bayesmclr.runtime.parallel import map_blocks, split
 
 WORDS = 16
@@ -137,12 +138,17 @@ class GenotypeCounter:
         return _count_by_variant(packed, self.masks, self.spans)
 
 
-def count_genotypes(genotypes: Genotypes, variants: Ints, threads: int | None) -> Ints:
-    """How many people have 0, 1 and 2 copies at each of `variants`: shape (variants, 3)."""
-    counter = GenotypeCounter(genotypes, np.zeros(genotypes.shape[1], int), 1)
+def count_in_groups(genotypes: Genotypes, variants: Ints, groups: Ints, threads: int | None) -> Ints:
+    """How many people of each group have 0, 1 and 2 copies: shape (variants, groups, 3)."""
+    counter = GenotypeCounter(genotypes, groups, groups.max(initial=0) + 1)
 
     def count(block: Ints) -> Ints:
-        return counter(genotypes.raw_packed(block))[:, 0]
+        return counter(genotypes.raw_packed(block))
 
     blocks = genotypes.blocks(variants)
-    return np.concatenate([*map_blocks(count, blocks, threads=threads, label="Counting alleles")])
+    return np.concatenate([*spread(count, blocks, threads=threads, label="Counting alleles")])
+
+
+def count_genotypes(genotypes: Genotypes, variants: Ints, threads: int | None) -> Ints:
+    """How many people have 0, 1 and 2 copies at each of `variants`: shape (variants, 3)."""
+    return count_in_groups(genotypes, variants, np.zeros(genotypes.shape[1], int), threads)[:, 0]

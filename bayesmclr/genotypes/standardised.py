@@ -8,26 +8,11 @@ from numba import njit
 
 from bayesmclr.arrays import Bools, Bytes, Floats, Ints
 from bayesmclr.genotypes import Genotypes
-from bayesmclr.runtime.cluster import spread
+from bayesmclr.genotypes.planes import count_genotypes
 from bayesmclr.runtime.parallel import map_blocks, split
 
 MISSING_CODE = 1
 _CENTRED_COUNTS = np.array([1.0, 0.0, 0.0, -1.0])  # Copies minus one, by 2-bit code.
-
-
-@njit(nogil=True, cache=True)
-def _tally(packed: Bytes, slots: Ints) -> Ints:
-    counts = np.zeros((len(packed), 4), np.int64)
-    for variant in range(len(packed)):
-        row = packed[variant]
-        low = high = both = 0
-        for slot in slots:
-            code = row[slot >> np.uint32(2)] >> (2 * (slot & 3))
-            low += code & 1
-            high += (code >> 1) & 1
-            both += code & (code >> 1) & 1
-        counts[variant] = len(slots) - low - high + both, low - both, high - both, both
-    return counts
 
 
 @njit(nogil=True, cache=True)
@@ -56,26 +41,14 @@ def _squares_and_gaps(packed: Bytes, values: Floats) -> Floats:
     return sums.transpose(0, 2, 1).copy().reshape(2, -1)
 
 
-def code_counts(genotypes: Genotypes, groups: list[Ints], threads: int | None) -> Ints:
-    """How many people of each group have each 2-bit code. Shape (groups, variants, 4)."""
-    slots = [genotypes.slots[group].astype(np.uint32) for group in groups]
-
-    def count(rows: Ints) -> Ints:
-        packed = genotypes.raw_packed(rows)
-        return np.stack([_tally(packed, members) for members in slots])
-
-    return np.hstack(list(spread(count, genotypes.blocks(), threads=threads, label="Counting alleles")))
-
-
 def centred_means(counts: Ints) -> Floats:
-    """The mean number of copies, minus one. Counting the other allele negates it exactly."""
-    called = counts.sum(axis=-1) - counts[..., MISSING_CODE]
-    return (counts[..., 0] - counts[..., 3]) / np.maximum(called, 1)
+    """The mean number of copies, minus one, from `count_genotypes`. The other allele negates it exactly."""
+    return (counts[..., 2] - counts[..., 0]) / np.maximum(counts.sum(axis=-1), 1)
 
 
-def frequencies(genotypes: Genotypes, threads: int | None) -> Floats:
-    """Each variant's effect allele frequency."""
-    return (centred_means(code_counts(genotypes, [np.arange(genotypes.shape[1])], threads)[0]) + 1) / 2
+def frequencies(genotypes: Genotypes, variants: Ints, threads: int | None) -> Floats:
+    """The effect allele's frequency at each of `variants`."""
+    return (centred_means(count_genotypes(genotypes, variants, threads)) + 1) / 2
 
 
 def standard_values(counts: Ints) -> Floats:
@@ -107,7 +80,7 @@ class Standardised:
     @classmethod
     def of(cls, genotypes: Genotypes, threads: int | None = None) -> "Standardised":
         """Standardise by these people's own allele frequencies."""
-        counts = code_counts(genotypes, [np.arange(genotypes.shape[1])], threads)[0]
+        counts = count_genotypes(genotypes, np.arange(genotypes.shape[0]), threads)
         return cls(genotypes, standard_values(counts), threads)
 
     def take_people(self, people: Ints | Bools) -> "Standardised":

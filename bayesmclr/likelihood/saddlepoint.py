@@ -14,6 +14,7 @@ from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.genotypes.rows import ABSENT_BELOW
 from bayesmclr.likelihood.kernel import Evaluation, as_weights, evaluate
 from bayesmclr.likelihood.terms import Terms
+from bayesmclr.numerics.tails import saddlepoint_deviate
 
 _STEEPEST = 16.0
 
@@ -128,10 +129,8 @@ def _log_tail(cumulants: _Cumulants, side: int, threshold: Floats, span: Floats)
         if not len(active := active[~close & (low[active] < _STEEPEST)]):
             break
 
-    root = np.sqrt(2 * np.maximum(rate, 1e-12))
-    scaled = np.where(span > 0, 2 * np.sinh(tilt * span / 2) / np.maximum(span, 1), tilt) * np.sqrt(curvature)
     # Chernoff's bound holds at any tilt, and tames the approximation where the curvature vanishes.
-    log_tail = np.minimum(log_ndtr(-(root + np.log(scaled / root) / root)), -rate)
+    log_tail = np.minimum(log_ndtr(-saddlepoint_deviate(rate, tilt, curvature, span)), -rate)
     if len(near := np.flatnonzero(curvature < span**2)):
         value, slope, _ = cumulants.at(np.full(len(near), side * _STEEPEST), near)
         room = side * slope - threshold[near]

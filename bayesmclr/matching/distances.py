@@ -8,8 +8,9 @@ import numpy as np
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
+from bayesmclr.genotypes.sharing import identity_by_state
 from bayesmclr.matching.neighbours import Tiles
-from bayesmclr.runtime.parallel import map_blocks, split
+from bayesmclr.runtime.parallel import split
 
 MOST_PEOPLE_FOR_IBS = 10_000
 
@@ -134,20 +135,8 @@ def ibs_distances(cohort: Cohort, people: Ints, threads: int | None = None) -> F
     if not cohort.autosomal.any():
         raise InputError("IBS distance needs autosomal variants, and there are none. Supply an eigenmap.")
     genotypes = cohort.genotypes.take_people(people)
-    agreement, shared = np.zeros((2, len(people), len(people)), np.float32)
-
-    def signs(variants: Ints) -> Floats:
-        calls = genotypes.calls(variants)
-        return np.vstack([(calls >= 0) * np.where(calls >= copies, 1, -1).astype("f4") for copies in (1, 2)])
-
-    # With a sign for "at least one copy" and another for "two", the products sum to 2 - 2 |g - h|.
-    blocks = genotypes.blocks(np.flatnonzero(cohort.autosomal), cells=2**22)
-    for block in map_blocks(signs, blocks, threads=threads, label="Comparing genotypes"):
-        called = np.abs(block[: len(block) // 2])
-        agreement += block.T @ block
-        shared += called.T @ called
-    distances = np.divide(agreement, -4 * shared, out=agreement, where=shared > 0)
-    distances += 0.5
-    distances[shared == 0] = 1
+    variants = np.flatnonzero(cohort.autosomal)
+    sharing = identity_by_state(genotypes, variants, heterozygotes_match=True, threads=threads)
+    distances = 1 - np.nan_to_num(sharing, copy=False)
     np.fill_diagonal(distances, 0)
     return distances

@@ -23,6 +23,23 @@ def normal_log_p(z: Floats) -> Floats:
     return np.log(2) + log_ndtr(-np.abs(z))
 
 
+def saddlepoint_deviate(
+    rate: Floats, tilt: Floats, curvature: Floats, span: Floats | float = 0.0, least_root: float = 0.0
+) -> Floats:
+    """The normal deviate with the upper tail that a score has at s: Barndorff-Nielsen's ``w + log(v/w) / w``.
+
+    With K the score's cumulant function and t the `tilt` at which K'(t) = s, the `rate` is ``t s - K(t)``
+    and the `curvature` is K''(t). Then ``w = sqrt(2 rate)`` and ``v = t sqrt(curvature)``.
+
+    A score that moves in whole steps of `span` gets Daniels's second continuity correction. Near the mean
+    the formula is unstable, so a caller who goes there can divide by no less than `least_root`.
+    """
+    root = np.sqrt(2 * np.maximum(rate, 1e-12))
+    corrected_tilt = np.where(span > 0, 2 * np.sinh(tilt * span / 2) / np.maximum(span, 1), tilt)
+    scaled = np.maximum(corrected_tilt * np.sqrt(np.maximum(curvature, 0)), 1e-300)
+    return root + np.log(scaled / root) / np.maximum(root, least_root)
+
+
 def correlation_deviate(correlation: Floats, freedom: int) -> Floats:
     """The normal deviate with the tail that ``freedom r^2 / (1 - r^2)`` has under F(1, freedom).
 

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp, softmax
 
 from bayesmclr.arrays import Floats
+from bayesmclr.numerics.tails import saddlepoint_deviate
 from bayesmclr.planning.designs import Sets, Shape
 from bayesmclr.planning.outcomes import TILTS, listable, outcomes
 
@@ -65,11 +66,9 @@ def detectable_beta(sets: Sets, frequency: float, sign: float, alpha: float, tar
 def _boundary(cumulants: Floats, overshoot: float, alpha: float) -> tuple[float, Floats, Floats] | None:
     """The score whose two tails add to `alpha`, with each tail's tilt and share; None if there is none."""
     value, slope, curvature = cumulants
-    rate = np.maximum(TILTS * slope - value, 1e-300)
-    root = np.sqrt(2 * rate)
-    scaled = 2 * np.sinh(np.abs(TILTS) / 2) * np.sqrt(np.maximum(curvature, 1e-300))
+    deviates = saddlepoint_deviate(TILTS * slope - value, np.abs(TILTS), curvature, span=1, least_root=1)
     # Tails are interpolated as normal deviates, which are nearly linear in the score.
-    deviates = np.maximum.accumulate(root + np.log(scaled / root) / np.maximum(root, 1), axis=1)
+    deviates = np.maximum.accumulate(deviates, axis=1)
     scores = np.abs(slope) + 0.5 - [[0], [overshoot]]
 
     def log_tails(score: Floats | float) -> Floats:
