@@ -1,4 +1,4 @@
-"""Running a population-based test over blocks of variants, and making a `Scan` of its columns."""
+"""The one loop over variants, and making a `Scan` of the columns that it gathers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -19,6 +19,11 @@ type Test = Callable[[Ints], Columns]
 COLUMNS = ("effect_allele_frequency", "beta", "standard_error", "z", "neg_log_10_p_value")
 
 
+def untested(variants: int) -> Columns:
+    """The `COLUMNS` of so many variants, before any is tested."""
+    return {name: np.full(variants, np.nan) for name in COLUMNS}
+
+
 def run_tests(
     parts: Iterable[tuple[Sample, Ints | None]],
     test_for: Callable[[Sample], Test | None],
@@ -28,26 +33,14 @@ def run_tests(
     columns: Columns = {}
     for sample, variants in parts:
         count = len(sample.cohort.variants)
-        columns = columns or {name: np.full(count, np.nan) for name in COLUMNS}
-        columns.setdefault("separated", np.zeros(count, bool))
+        columns = columns or untested(count)
         for inheritance, rows in by_inheritance(
             sample.cohort, np.arange(count) if variants is None else variants
         ):
             if (carriers := sample.carriers(inheritance)).varies and (test := test_for(carriers)):
-                fill(columns, test, split(rows, 16 * carriers.lanes), threads)
+                jobs = [(test, block) for block in split(rows, 16 * carriers.lanes)]
+                scan_blocks(jobs, count, threads, into=columns)
     return columns
-
-
-def fill(columns: Columns, test: Test, blocks: list[Ints], threads: int | None) -> None:
-    """Write each block's results into `columns`."""
-
-    def run(variants: Ints) -> Columns:
-        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-            return test(variants)
-
-    for block, found in zip(blocks, screen_blocks(run, blocks, threads), strict=True):
-        for name, values in found.items():
-            columns[name][block] = values
 
 
 def joined(parts: Iterable[Columns]) -> Columns:
@@ -66,16 +59,20 @@ def scan_of(
 ) -> Scan:
     """The result of a method, from the columns of `run_tests` and perhaps ``unpoolable``."""
     statistics = dict(columns)
-    code = statistics.pop("separated") + 2 * statistics.pop("unpoolable", np.zeros(1, int))
+    nowhere = np.zeros(len(cohort.variants), bool)
+    code = statistics.pop("separated", nowhere) + 2 * statistics.pop("unpoolable", nowhere)
     flag = pd.Series(pd.array(["", "separation", "pooling", "pooling,separation"], dtype=str).take(code))
     table = Scan.tabulate(cohort, statistics | {"flag": flag})
     return Scan(table, method, notes=tuple(notes), facts=facts or {}, people=people)
 
 
-def scan_blocks(jobs: Sequence[tuple[Test, Ints]], variants: int, threads: int | None) -> Columns:
+def scan_blocks(
+    jobs: Sequence[tuple[Test, Ints]], variants: int, threads: int | None, into: Columns | None = None
+) -> Columns:
     """Run each job's test on its block, and gather columns over all `variants`.
 
-    A variant that is in no block gets NaN, or zero in a column that has no such value.
+    A variant that is in no block gets NaN, or zero in a column that has no such value. Tests that are too
+    large to hold at once can take turns, each writing `into` the same columns.
     """
 
     def run(number: int) -> Columns:
@@ -83,7 +80,7 @@ def scan_blocks(jobs: Sequence[tuple[Test, Ints]], variants: int, threads: int |
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             return test(block)
 
-    columns: Columns = {}
+    columns = {} if into is None else into
     for (_, block), found in zip(jobs, screen_blocks(run, range(len(jobs)), threads), strict=True):
         for name, values in found.items():
             if name not in columns:

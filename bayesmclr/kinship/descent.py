@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Floats, Ints
+from bayesmclr.chromosomes import FEMALE, MALE, Inheritance, ploidy
 from bayesmclr.cohort import Cohort
 from bayesmclr.pedigree import lineages, person_index
 
 
-def descent_factor(cohort: Cohort) -> Any:
+def descent_factor(cohort: Cohort, inheritance: Inheritance = "autosomal") -> Any:
     """A sparse Z, of shape (people, pedigree members), such that the kinship matrix is ``Z @ Z.T``.
 
     A genome is the mean of the parents' plus an independent Mendelian deviation. Z holds each ancestor's
     share in a person times the spread of that ancestor's deviation. Founders are unrelated and outbred.
-    Parents who were excluded or never genotyped still link their descendants.
+    Parents who were excluded or never genotyped still link their descendants. A single copy, such
+    as a man's X, comes from one parent alone.
     """
     from scipy import sparse
 
@@ -24,13 +26,18 @@ def descent_factor(cohort: Cohort) -> Any:
     lineages(everyone)  # Refuses a loop.
     father, mother = _parents(everyone)
     size = len(father)
+    sex = np.pad(everyone["sex"].to_numpy(), (0, size - len(everyone)))
+    sex[father[father >= 0]], sex[mother[mother >= 0]] = MALE, FEMALE
+    single = ploidy(inheritance, sex) == 1
+    (mother if inheritance == "Y" else father)[single] = -1
+    copies = np.where(single, 1, 2)
     fathers, mothers = (
         sparse.csr_array(
             (np.ones((parent >= 0).sum()), (np.flatnonzero(parent >= 0), parent[parent >= 0])), (size, size)
         )
         for parent in (father, mother)
     )
-    step = (fathers + mothers) / 2
+    step = sparse.diags_array(1 / copies) @ (fathers + mothers)
     shares = ancestors = sparse.eye_array(size, format="csr")
     generations = 1
     while (ancestors := step @ ancestors).nnz:
@@ -39,7 +46,8 @@ def descent_factor(cohort: Cohort) -> Any:
     in_both_parents = (fathers @ shares).multiply(mothers @ shares)
     inbreeding = np.zeros(size)
     for _ in range(generations):
-        variance = 0.5 - step @ (1 + inbreeding) / 4
+        self_kinship = (1 + inbreeding) / copies
+        variance = (1 - step @ self_kinship) / copies
         inbreeding = in_both_parents @ variance
     return (shares[: len(cohort.samples)] @ sparse.diags_array(np.sqrt(variance))).tocsr()
 

@@ -29,9 +29,9 @@ def predicted_inflation(
     0.33
     """
     subjects = Subjects.of(cohort, grm=grm)
-    contrast, size = subjects.phenotype - subjects.phenotype.mean(), len(subjects.rows)
+    contrast, size = subjects.outcome - subjects.outcome.mean(), len(subjects)
     if (given := subjects.kinship) is None:
-        deviations = Deviations(subjects.cohort.genotypes, threads=threads)
+        deviations = Deviations(subjects.members.genotypes, threads=threads)
         sums = deviations.sums(np.flatnonzero(cohort.autosomal), contrast.astype(np.float32)[:, None])
         require_variants(sums.variants, cohort)
         product, spread = sums.products[:, 0], sums.squares.mean()

@@ -1,16 +1,18 @@
 """Who takes part in an analysis that allows for kinship: everyone with a phenotype, relatives included."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from bayesmclr.analysed import Analysed, allele_counts, covariate_values, phenotype
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
+from bayesmclr.kinship.moments import centred_counts
 from bayesmclr.kinship.result import Kinship
 from bayesmclr.numerics.regression import orthonormal_design
-from bayesmclr.results import counted
 from bayesmclr.runtime.files import PathLike
 
 FEWEST_SPARE = 10
@@ -18,31 +20,17 @@ FEWEST_SPARE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Subjects:
-    """The people analysed, with their phenotype and covariates.
+class Subjects(Analysed):
+    """Everyone with a phenotype, in the cohort's order.
 
     Attributes
     ----------
-    cohort
-        Only these people.
-    rows
-        Their positions in the cohort that was given.
-    phenotype
-        The status if anyone has one, and otherwise the quantitative trait.
-    design
-        Shape (people, columns): an orthonormal basis of the intercept, which is first, and the covariates.
     kinship, kinship_rows
         The kinship that was given, if any, and these people's rows in it.
     """
 
-    cohort: Cohort
-    rows: Ints
-    phenotype: Floats
-    binary: bool
-    design: Floats
     kinship: Kinship | None
     kinship_rows: Ints
-    notes: tuple[str, ...]
 
     @classmethod
     def of(
@@ -50,45 +38,64 @@ class Subjects:
     ) -> "Subjects":
         """Keep those who have a phenotype, all `covariates` (a row for each person) and a row in `grm`."""
         samples = cohort.samples
-        values = samples["status" if samples["status"].count() else "trait"].to_numpy()
-        if not (kept := np.isfinite(values)).any():
+        values = phenotype(cohort)
+        if not np.isfinite(values).any():
             raise InputError(
                 f"None of the {len(samples):,} people has a status or a trait. Give one with --pheno."
             )
-        columns = np.empty((len(samples), 0)) if covariates is None else covariates.to_numpy(float)
-        given = None if grm is None else Kinship.load(grm)
-        places = np.arange(len(samples)) if given is None else given.positions(samples)
-        notes = []
-        for what, known in {"a covariate": np.isfinite(columns).all(axis=1), "kinship": places >= 0}.items():
-            if lacking := int((kept & ~known).sum()):
-                notes.append(f"Left out for lack of {what}: {counted(lacking, 'person', 'people')}.")
-            kept &= known
-        if (size := int(kept.sum())) < (fewest := columns.shape[1] + FEWEST_SPARE):
-            raise InputError(
-                f"Only {size:,} of the {len(samples):,} people can be analysed, and {fewest} are needed. "
-                + (" ".join(notes) + " Fill in what they lack." if notes else "Give more people a phenotype.")
+        columns, gaps = covariate_values(cohort, covariates)
+        given, positions = None if grm is None else Kinship.load(grm), np.arange(len(samples))
+        places = positions if given is None else given.positions(samples)
+        everyone = cls(cohort, positions, values, False, columns, "autosomal", (), given, places)
+        subjects = everyone.take(np.isfinite(values)).without(gaps | {"kinship": places < 0})
+        if obstacle := subjects.obstacle():
+            raise InputError(obstacle)
+        return replace(subjects, binary=bool(np.isin(subjects.outcome, (0, 1)).all()))
+
+    def obstacle(self) -> str:
+        """Why no model can be fitted to these people, and the remedy. It is empty if one can."""
+        if len(self) < (fewest := self.covariates.shape[1] + FEWEST_SPARE):
+            remedy = "Fill in what they lack." if self.notes else "Give more people a phenotype."
+            problem = f"Only {len(self):,} of the {len(self.cohort.samples):,} people can be analysed"
+            return " ".join([f"{problem}, and {fewest} are needed.", *self.notes, remedy])
+        if not self.varies:
+            return (
+                f"All {len(self):,} people with a phenotype have the same one, so there is nothing to "
+                "compare. Add controls, or mark the parents of trios as unaffected."
             )
-        phenotype, design = values[kept], orthonormal_design(columns[kept])
-        if np.ptp(phenotype) == 0:
-            raise InputError(
-                f"All {size:,} people with a phenotype have the same one, so there is nothing to compare. "
-                "Add controls, or mark the parents of trios as unaffected."
-            )
-        centred = phenotype - phenotype.mean()
-        if (centred - design @ (centred @ design)).var() < 1e-8 * centred.var():
-            raise InputError("The covariates predict the phenotype exactly. Remove the one that repeats it.")
-        binary = bool(np.isin(phenotype, (0, 1)).all())
-        members = cohort.exclude_samples(~kept, "not analysed")
-        return cls(
-            members, np.flatnonzero(kept), phenotype, binary, design, given, places[kept], tuple(notes)
-        )
+        centred = self.outcome - self.outcome.mean()
+        if (centred - self.design @ (centred @ self.design)).var() < 1e-8 * centred.var():
+            return "The covariates predict the phenotype exactly. Remove the one that repeats it."
+        return ""
+
+    @cached_property
+    def members(self) -> Cohort:
+        """A cohort of only these people."""
+        others = ~np.isin(np.arange(len(self.cohort.samples)), self.people)
+        return self.cohort.exclude_samples(others, "not analysed")
+
+    @cached_property
+    def design(self) -> Floats:
+        """An orthonormal basis of the intercept, which is its first column, and the covariates."""
+        return orthonormal_design(self.covariates)
+
+    def centred_counts(self, variants: Ints) -> tuple[Floats, Floats]:
+        """Allele counts less their mean, as float32 of shape (variants, people); and allele frequencies.
+
+        A missing call counts as the mean, which on X is that of the person's sex.
+        """
+        if self.inheritance == "autosomal":
+            return centred_counts(self.members.genotypes, variants)
+        counts = allele_counts(self.cohort, variants, self.people, filled=True).T
+        centred = counts - counts.mean(axis=1, keepdims=True)
+        return np.ascontiguousarray(centred, np.float32), self.frequency(self.tile(variants))
 
     def with_kinship(self, kinship: Kinship) -> "Subjects":
         """The same people, with a kinship whose rows are theirs."""
-        return replace(self, kinship=kinship, kinship_rows=np.arange(len(self.rows)))
+        return replace(self, kinship=kinship, kinship_rows=np.arange(len(self)))
 
     def in_words(self) -> str:
         """How many people, or how many affected and unaffected."""
         if not self.binary:
-            return f"{len(self.rows):,} with a trait"
-        return f"{self.phenotype.sum():,.0f} affected, {(1 - self.phenotype).sum():,.0f} unaffected"
+            return f"{len(self):,} with a trait"
+        return f"{self.outcome.sum():,.0f} affected, {(1 - self.outcome).sum():,.0f} unaffected"

@@ -152,7 +152,7 @@ def test_people_are_joined_by_id_and_those_without_a_trait_get_a_blup(cohort):
     fewer = bm.screen(
         cohort, method="lmm", grm=Kinship.from_matrix(cohort.samples[5:], kinship.matrix[5:, 5:])
     )
-    assert "lack of kinship: 5 people" in fewer.notes[0]
+    assert "5 people lacked kinship" in fewer.notes[0]
 
 
 @pytest.mark.filterwarnings("error")

@@ -142,6 +142,20 @@ def test_sex_chromosomes_count_copies_and_compare_like_with_like(chromosome):
     assert_allclose(adjusted[ESTIMATES], expected, rtol=5e-3, atol=2e-3)
 
 
+@pytest.mark.parametrize(("cases", "effect"), [(300, 0.4), (200, 0.4), (200, 1.0)])
+def test_many_columns_of_noise_inflate_neither_null_variants_nor_effects(cases, effect):
+    rng, status = np.random.default_rng(0), (np.arange(600) < cases) * 1.0
+    frequency = 1 / (1 + np.exp(0.8 - effect * status))
+    genotypes = np.vstack([rng.binomial(2, frequency, (300, 600)), rng.binomial(2, 0.3, (12_000, 600))])
+    cohort = cohort_of(genotypes, status=status)
+    noise = cohort.samples[["IID"]].assign(**{f"c{n}": rng.normal(size=600) for n in range(80)})
+    table = bm.screen(cohort, method="armitage", covar=noise).table
+    causal, null = table[:300], table[300:]
+    for z in (null["z"], null["beta"] / null["standard_error"]):
+        assert np.mean(z**2) == pytest.approx(1, abs=0.05)
+    assert causal["beta"].mean() == pytest.approx(effect, abs=4 * causal["beta"].sem())
+
+
 def test_rare_variants_among_few_cases_get_near_exact_tails():
     status = (np.arange(2000) < 40).astype(float)
     genotypes = np.zeros((4, 2000), int)

@@ -10,17 +10,18 @@ import numpy as np
 from numba import njit
 from scipy.special import expit, log_ndtr
 
-from bayesmclr.arrays import Floats
+from bayesmclr.arrays import Floats, Ints
 from bayesmclr.kinship.subjects import Subjects
 from bayesmclr.numerics.regression import Fit, orthonormal_design
+from bayesmclr.numerics.tails import saddlepoint_deviate
 
 MOST_AXES = 20
 _BINS = 256
 
 
 @njit(nogil=True, cache=True)
-def _saddlepoint(weights: Floats, risks: Floats, copies: Floats, threshold: float) -> float:
-    """The normal deviate whose tail is that of the sum of weight * (Binomial(copies, risk) - its mean)."""
+def _saddlepoint(weights: Floats, risks: Floats, copies: Floats, threshold: float) -> Floats:
+    """The rate, tilt and curvature at `threshold` of the sum of weight * (Binomial(copies, risk) - mean)."""
     variance = np.sum(copies * weights**2 * risks * (1 - risks))
     tilt, low, high = min(threshold / variance, 2 / np.abs(weights).max()), 0.0, np.inf
     rate = curvature = 0.0
@@ -39,42 +40,45 @@ def _saddlepoint(weights: Floats, risks: Floats, copies: Floats, threshold: floa
             break
         low, high = (tilt, high) if step > 0 else (low, tilt)
         tilt = min(tilt + step, 2 * tilt) if low < tilt + step < high else (low + high) / 2
-    root = np.sqrt(2 * max(rate, 1e-12))
-    # Chernoff's bound is exact at the edge of the support, where the curvature vanishes.
-    chernoff = np.sqrt(max(root**2 - np.log(2 * np.pi * root**2), 0.0))
-    return max(root + np.log(max(tilt * np.sqrt(curvature), 1e-300) / root) / root, chernoff)
+    return np.array([rate, tilt, curvature])
 
 
 @njit(nogil=True, cache=True)
-def _both_tails(weights: Floats, risks: Floats, trials: float, z: Floats) -> Floats:
-    """Shape (2, variants): the deviates of a sum that lies `z` standard deviations above or below its mean.
+def _both_tails(weights: Floats, risks: Floats, trials: Floats, z: Floats) -> Floats:
+    """Shape (2, variants, 3): the saddlepoints of a sum at `z` standard deviations above and below its mean.
 
     Terms that lie close together in weight are pooled, keeping their variance, which bounds the cost.
     """
-    deviates = np.empty((2, len(z)))
+    points = np.empty((2, len(z), 3))
     for variant in range(len(z)):
         weight, risk = weights[variant % len(weights)], risks[variant % len(risks)]
         per_bin = (_BINS - 1) / 2 / np.abs(weight).max()
         sums = np.zeros((_BINS, 4))
         for person in range(len(weight)):
-            own, variance = sums[int(weight[person] * per_bin + _BINS / 2)], risk[person] * (1 - risk[person])
-            own[0] += risk[person]
+            own, events = sums[int(weight[person] * per_bin + _BINS / 2)], trials[person] * risk[person]
+            variance = events * (1 - risk[person])
+            own[0] += events
             own[1] += variance
             own[2] += variance * weight[person] ** 2
-            own[3] += weight[person]
+            own[3] += trials[person] * weight[person]
         sums = sums[sums[:, 2] > 0]
         pooled_risk = 1 - sums[:, 1] / sums[:, 0]
         pooled = np.sign(sums[:, 3]) * np.sqrt(sums[:, 2] / sums[:, 1])
-        threshold = z[variant] * np.sqrt(trials * sums[:, 2].sum())
+        threshold = z[variant] * np.sqrt(sums[:, 2].sum())
         for side in range(2):
-            deviates[side, variant] = _saddlepoint(
-                pooled * (1 - 2 * side), pooled_risk, trials * sums[:, 0] / pooled_risk, threshold
+            points[side, variant] = _saddlepoint(
+                pooled * (1 - 2 * side), pooled_risk, sums[:, 0] / pooled_risk, threshold
             )
-    return deviates
+    return points
 
 
-def _log_p(weights: Floats, risks: Floats, trials: float, z: Floats) -> Floats:
-    deviates = _both_tails(weights.astype(np.float32), risks.astype(float), trials, np.abs(z))
+def _log_p(weights: Floats, risks: Floats, trials: Ints, z: Floats) -> Floats:
+    points = _both_tails(weights.astype(np.float32), risks.astype(float), trials.astype(float), np.abs(z))
+    rate, tilt, curvature = np.moveaxis(points, -1, 0)
+    # Chernoff's bound, as a deviate, is exact at the edge of the support, where the curvature vanishes.
+    square = 2 * np.maximum(rate, 1e-12)
+    chernoff = np.sqrt(np.maximum(square - np.log(2 * np.pi * square), 0))
+    deviates = np.maximum(saddlepoint_deviate(rate, tilt, curvature), chernoff)
     return np.minimum(np.logaddexp(*log_ndtr(-deviates)), 0)
 
 
@@ -96,7 +100,7 @@ class BinaryTails:
     @classmethod
     def of(cls, subjects: Subjects, vectors: Floats) -> "BinaryTails":
         """Fit the risks, given the eigenvectors of kinship."""
-        status, covariates = subjects.phenotype, subjects.design
+        status, covariates = subjects.outcome, subjects.design
         axes = vectors[:, : min(MOST_AXES, len(status) // 50)].astype(float)
         residuals = status - covariates @ (status @ covariates)
         telling = np.abs(residuals @ axes) > 3 * residuals.std()
@@ -116,7 +120,7 @@ class BinaryTails:
 
     def log_p(self, counts: Floats, frequencies: Floats, z: Floats) -> Floats:
         """The log of the two-sided tail beyond `z`."""
-        return _log_p(self._weights(counts), self.risks[None], 1.0, z)
+        return _log_p(self._weights(counts), self.risks[None], np.ones(len(self.risks), int), z)
 
     def _weights(self, counts: Floats) -> Floats:
         return counts - (counts @ self.design) @ self.design.T
@@ -127,12 +131,13 @@ class TraitTails:
     """The score as a weighted sum of independent alleles: the trait is fixed, and genotypes are random."""
 
     residuals: Floats
+    ploidy: Ints
 
     @classmethod
-    def if_needed(cls, residuals: Floats) -> "TraitTails | None":
+    def if_needed(cls, residuals: Floats, ploidy: Ints) -> "TraitTails | None":
         """None unless the residuals have a skewness beyond 0.75 or an excess kurtosis above 2."""
         standard = (residuals - residuals.mean()) / residuals.std()
-        return cls(standard) if abs(np.mean(standard**3)) > 0.75 or np.mean(standard**4) > 5 else None
+        return cls(standard, ploidy) if abs(np.mean(standard**3)) > 0.75 or np.mean(standard**4) > 5 else None
 
     def inflation(self, counts: Floats) -> Floats | float:
         """The variance needs no correction."""
@@ -141,4 +146,5 @@ class TraitTails:
     def log_p(self, counts: Floats, frequencies: Floats, z: Floats) -> Floats:
         """The log of the two-sided tail beyond `z`."""
         minor = np.maximum(np.minimum(frequencies, 1 - frequencies), 1e-7)
-        return _log_p(self.residuals[None], np.repeat(minor[:, None], len(self.residuals), axis=1), 2.0, z)
+        risks = np.repeat(minor[:, None], len(self.residuals), axis=1)
+        return _log_p(self.residuals[None], risks, self.ploidy, z)

@@ -10,10 +10,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bayesmclr.arrays import Ints
-from bayesmclr.assoc.mixed.linear_scan import LinearScan, related_subjects
+from bayesmclr.assoc.mixed.linear_scan import LinearScan, other_chromosomes, related_subjects
 from bayesmclr.assoc.mixed.mixed_tests import Test, grammar_test, likelihood_ratio_test, score_test
 from bayesmclr.assoc.mixed.variance_components import NullModel
 from bayesmclr.assoc.scan import Scan
+from bayesmclr.assoc.variant_loop import untested
 from bayesmclr.cohort import Cohort
 from bayesmclr.kinship import Eigenbasis, Kinship, kinship
 from bayesmclr.kinship.estimation import Estimator, require_variants
@@ -31,7 +32,6 @@ class _Plan:
     """The whole genome's kinship, and the variants that are tested on one that lacks their chromosome."""
 
     kinship: Kinship
-    rows: Ints
     folds: list[Ints] = field(default_factory=list)
     bases: Callable[[list[Ints]], Iterator[Eigenbasis]] = lambda folds: iter(())
 
@@ -40,20 +40,18 @@ def _plan(
     subjects: Subjects, estimator: Estimator, rank: int | None, seed: int, threads: int | None
 ) -> _Plan:
     if subjects.kinship is not None:
-        return _Plan(subjects.kinship, subjects.kinship_rows)
-    cohort, everyone = subjects.cohort, np.arange(len(subjects.rows))
+        return _Plan(subjects.kinship)
+    cohort = subjects.members
     deviations = Deviations(cohort.genotypes, estimator == "correlation", threads=threads)
     variants, folds = np.flatnonzero(cohort.autosomal), chromosome_folds(cohort)
     if rank is not None:
         whole = kinship(cohort, kinship_estimator=estimator, kinship_rank=rank, seed=seed, threads=threads)
-        return _Plan(
-            whole, everyone, folds, partial(truncated_without_each, deviations, whole.eigenbasis(), variants)
-        )
+        return _Plan(whole, folds, partial(truncated_without_each, deviations, whole.eigenbasis(), variants))
     total = deviations.sums(variants)
     require_variants(total.variants, cohort)
     matrix = total.products / np.float32(total.weight)
     whole = Kinship(people_table(cohort.samples, matrix.diagonal()), matrix, estimator, total.variants)
-    return _Plan(whole, everyone, folds, partial(without_each, deviations, total))
+    return _Plan(whole, folds, partial(without_each, deviations, total))
 
 
 def mixed_screen(
@@ -77,38 +75,45 @@ def mixed_screen(
         threads=threads,
         **options,
     )
-    tests: dict[str, Callable[[NullModel], Test]] = {
-        "lmm": partial(likelihood_ratio_test, restricted=options["grm"] is None),
-        "lmm-score": score_test,
-        "grammar": partial(grammar_test, design=subjects.design),
-    }
     plan = _plan(subjects, kinship_estimator, kinship_rank, seed, threads)
+    estimated = subjects.kinship is None
+    if estimated:
+        subjects = subjects.with_kinship(plan.kinship)
     folds = plan.folds if leave_chromosome_out else []
-    basis = plan.kinship.eigenbasis(plan.rows, threads=threads)
+    columns = untested(len(cohort.variants))
+
+    def run(scan: LinearScan, null: NullModel, variants: Ints) -> None:
+        tests: dict[str, Callable[[NullModel], Test]] = {
+            "lmm": partial(likelihood_ratio_test, restricted=options["grm"] is None),
+            "lmm-score": score_test,
+            "grammar": partial(grammar_test, design=scan.subjects.design),
+        }
+        test = tests[method](null)
+        scan.run(test, variants, columns, threads, freedom=null.data.freedom, inflation=_rescaling(null))
+
+    basis = plan.kinship.eigenbasis(subjects.kinship_rows, threads=threads)
     with threadpool_limits(1):
-        whole = NullModel.fit(basis, subjects.design, subjects.phenotype)
-        scan = LinearScan.start(subjects, basis.vectors, whole.residuals, p_values, threads)
-
-        def run(null: NullModel, variants: Ints) -> None:
-            scan.run(tests[method](null), variants, null.data.freedom, _rescaling(null))
-
-        others = np.ones(len(cohort.variants), dtype=bool)
+        whole = NullModel.fit(basis, subjects.design, subjects.outcome)
+        scan = LinearScan.of(subjects, basis.vectors, whole.residuals, p_values)
+        others = cohort.autosomal.copy()
         for variants, part in zip(folds, plan.bases(folds), strict=False):
-            run(NullModel.fit(part, subjects.design, subjects.phenotype), variants)
+            run(scan, NullModel.fit(part, subjects.design, subjects.outcome), variants)
             others[variants] = False
         if others.any():
-            run(whole, np.flatnonzero(others))
-        people = _blups(cohort, subjects, plan, whole, basis.spread)
+            run(scan, whole, np.flatnonzero(others))
+        for carriers, variants in other_chromosomes(subjects):
+            part = plan.kinship.eigenbasis(carriers.kinship_rows, threads=threads)
+            null = NullModel.fit(part, carriers.design, carriers.outcome)
+            run(LinearScan.of(carriers, part.vectors, null.residuals, p_values), null, variants)
+        people = _blups(subjects, plan.kinship, whole, basis.spread)
 
-    kept_in = (
-        int((others & cohort.autosomal).sum()) if subjects.kinship is None and leave_chromosome_out else 0
-    )
+    kept_in = int(others.sum()) if estimated and leave_chromosome_out else 0
     facts: dict[str, float | str] = {
         "kinship": plan.kinship.summary()["kinship"] + (", without the tested chromosome" if folds else "")
     }
     if np.isfinite(whole.standard_error):
         facts |= {"heritability": whole.heritability, "heritability standard error": whole.standard_error}
-    return scan.finish(method, list(_notes(subjects, basis, whole, kept_in)), facts, people)
+    return scan.finish(method, columns, list(_notes(subjects, basis, whole, kept_in)), facts, people)
 
 
 def _rescaling(null: NullModel) -> float:
@@ -116,12 +121,12 @@ def _rescaling(null: NullModel) -> float:
     return null.inflation if abs(null.inflation - 1) > TOLERATED else 1.0
 
 
-def _blups(cohort: Cohort, subjects: Subjects, plan: _Plan, null: NullModel, spread: float) -> pd.DataFrame:
+def _blups(subjects: Subjects, kinship: Kinship, null: NullModel, spread: float) -> pd.DataFrame:
     """The predicted polygenic value of everyone in the kinship, those without a phenotype included."""
-    values = plan.kinship.times(null.residuals, plan.rows) * (np.exp(null.log_odds) / spread)
-    places = plan.kinship.positions(cohort.samples)
-    analysed = np.isin(np.arange(len(places)), subjects.rows)
-    table = cohort.samples[["FID", "IID"]].assign(analysed=analysed, blup=values[places])
+    values = kinship.times(null.residuals, subjects.kinship_rows) * (np.exp(null.log_odds) / spread)
+    places = kinship.positions(subjects.cohort.samples)
+    analysed = np.isin(np.arange(len(places)), subjects.people)
+    table = subjects.cohort.samples[["FID", "IID"]].assign(analysed=analysed, blup=values[places])
     return table[places >= 0].reset_index(drop=True)
 
 

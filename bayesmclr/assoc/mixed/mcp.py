@@ -1,20 +1,23 @@
 """MCP: the retrospective score test, in which genotypes are correlated as kinship says."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bayesmclr.arrays import Floats
-from bayesmclr.assoc.mixed.linear_scan import LinearScan, related_subjects
+from bayesmclr.arrays import Floats, Ints
+from bayesmclr.assoc.mixed.linear_scan import LinearScan, other_chromosomes, related_subjects
 from bayesmclr.assoc.mixed.mixed_tests import Fits, correlate
 from bayesmclr.assoc.scan import Scan
+from bayesmclr.assoc.variant_loop import Columns, untested
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.kinship import Eigenbasis
 from bayesmclr.kinship.eigenbasis import decompose
 from bayesmclr.kinship.moments import Deviations
 from bayesmclr.kinship.subjects import FEWEST_SPARE, Subjects
+from bayesmclr.runtime.parallel import split
 
 NEGLIGIBLE = 0.05
 """Eigenvalues below this share of the median count as zero. Twins differ only by errors, which would rule."""
@@ -31,50 +34,105 @@ def mcp(
     subjects = related_subjects(
         cohort, kinship_estimator=kinship_estimator, inverted=True, threads=threads, **options
     )
-    notes = []
-    if subjects.kinship is None:
-        basis, variants = _from_tested_variants(subjects, kinship_estimator == "correlation", threads)
-        source = f"{kinship_estimator} from the {variants:,} tested variants"
+    notes, given = [], subjects.kinship
+    if given is None:
+        tested = _TestedVariants.of(subjects, kinship_estimator == "correlation", threads)
+        source = f"{kinship_estimator} from the {tested.count:,} tested variants"
     else:
-        basis = subjects.kinship.eigenbasis(subjects.kinship_rows, threads=threads)
-        source = subjects.kinship.summary()["kinship"]
-        if subjects.kinship.estimator != "pedigree":
+        source = given.summary()["kinship"]
+        if given.estimator != "pedigree":
             notes.append(
                 "If this kinship was estimated from L variants, the statistic of any other variant is "
                 "inflated by about 1 / (1 - people / L). Without grm, it is built from the tested variants."
             )
+    columns = untested(len(cohort.variants))
+
+    def run(people: Subjects, variants: Ints) -> LinearScan:
+        if given is None:
+            basis = tested.eigenbasis(people, variants)
+        else:
+            basis = given.eigenbasis(people.kinship_rows, threads=threads)
+        return _test(people, basis, variants, columns, p_values, threads)
+
+    scan = run(subjects, np.flatnonzero(cohort.autosomal))
+    for carriers, variants in other_chromosomes(subjects):
+        run(carriers, variants)
+    return scan.finish("mcp", columns, notes, {"kinship": source})
+
+
+def _test(
+    subjects: Subjects, basis: Eigenbasis, variants: Ints, into: Columns, p_values: str, threads: int | None
+) -> LinearScan:
     if basis.is_truncated:
         raise InputError("Method mcp inverts the kinship, so it needs the full rank. Use method lmm instead.")
-
-    with threadpool_limits(1):
-        whitening, loadings, size = _whiten(basis, subjects)
-        freedom = whitening.shape[1] - loadings.shape[1] + 1
-        scan = LinearScan.start(subjects, basis.vectors, whitening @ loadings[:, -1], p_values, threads)
-    variance = subjects.phenotype.var() * len(subjects.rows)
+    variance = subjects.outcome.var() * len(subjects)
+    if subjects.inheritance == "X":
+        variance = np.sum(_less_covariates(subjects.outcome, subjects.design) ** 2)
 
     def test(counts: Floats) -> Fits:
         white = counts @ whitening
         correlation, length = correlate(np.einsum("vi,vi->v", white, white), white @ loadings)
+        if subjects.inheritance == "X":  # The sexes' different means are no part of the variances.
+            counts = _less_covariates(counts, subjects.design)
         # The slope of x on y, times their ratio of variances, is a slope of y on x.
         squares = np.maximum(np.einsum("vi,vi->v", counts, counts), 1e-12)
         return Fits.of(correlation, length / size * variance / squares, freedom)
 
-    scan.run(test, np.arange(len(cohort.variants)), freedom)
-    return scan.finish("mcp", notes, {"kinship": source})
+    with threadpool_limits(1):
+        whitening, loadings, size = _whiten(basis, subjects)
+        freedom = whitening.shape[1] - loadings.shape[1] + 1
+        scan = LinearScan.of(subjects, basis.vectors, whitening @ loadings[:, -1], p_values)
+    scan.run(test, variants, into, threads, freedom=freedom)
+    return scan
 
 
-def _from_tested_variants(
-    subjects: Subjects, standardised: bool, threads: int | None
-) -> tuple[Eigenbasis, int]:
-    """A variant that is left out of an estimated kinship is inflated, so X and the like are in it too."""
-    variants, people = subjects.cohort.genotypes.shape
-    sums = Deviations(subjects.cohort.genotypes, standardised, threads=threads).sums(np.arange(variants))
-    if sums.variants <= people:
-        raise InputError(
-            f"Method mcp inverts the kinship, which takes more variants than people; there are "
-            f"{sums.variants:,} and {people:,}. Use kinship_estimator='pedigree' or method lmm."
-        )
-    return decompose([sums.products], threads)[0], sums.variants
+def _less_covariates(values: Floats, design: Floats) -> Floats:
+    return values - values @ design @ design.T
+
+
+@dataclass(frozen=True, eq=False)
+class _TestedVariants:
+    """Kinship from the variants to be tested, because one that is left out of an estimate is inflated.
+
+    `autosomal` and `others` are sums over variants, as they are stored, of every two people's products.
+    """
+
+    subjects: Subjects
+    deviations: Deviations
+    autosomal: Floats
+    others: Floats | float
+    count: int
+
+    @classmethod
+    def of(cls, subjects: Subjects, standardised: bool, threads: int | None) -> "_TestedVariants":
+        deviations = Deviations(subjects.members.genotypes, standardised, threads=threads)
+        autosomal = subjects.cohort.autosomal
+        sums = deviations.sums(np.flatnonzero(autosomal))
+        if sums.variants <= len(subjects):
+            raise InputError(
+                f"Method mcp inverts the kinship, which takes more autosomal variants than people; there are "
+                f"{sums.variants:,} and {len(subjects):,}. Use kinship_estimator='pedigree' or method lmm."
+            )
+        if autosomal.all():
+            return cls(subjects, deviations, sums.products, 0.0, sums.variants)
+        rest = deviations.sums(np.flatnonzero(~autosomal))
+        return cls(subjects, deviations, sums.products, rest.products, sums.variants + rest.variants)
+
+    def eigenbasis(self, people: Subjects, variants: Ints) -> Eigenbasis:
+        """For X, Y or MT, the kinship is that of the autosomes and of `variants` as they are tested."""
+        threads = self.deviations.threads
+        if people.inheritance == "autosomal":
+            return decompose([self.autosomal + self.others], threads)[0]
+        rows = np.searchsorted(self.subjects.people, people.people)
+        products = self.autosomal[np.ix_(rows, rows)]
+        for block in split(variants, 1024):
+            counts, frequency = people.centred_counts(block)
+            counts = _less_covariates(counts, people.design.astype(np.float32))
+            if self.deviations.standardised:
+                variances = 4 * frequency * (1 - frequency)
+                counts /= np.sqrt(np.where(variances > 0, variances, np.inf))[:, None]
+            products += counts.T @ counts
+        return decompose([products], threads)[0]
 
 
 def _whiten(basis: Eigenbasis, subjects: Subjects) -> tuple[Floats, Floats, float]:
@@ -89,7 +147,7 @@ def _whiten(basis: Eigenbasis, subjects: Subjects) -> tuple[Floats, Floats, floa
         raise InputError(
             f"The kinship has rank {kept.sum()}, which is too low for method mcp. Use method lmm."
         )
-    phenotype = whitening.T @ (subjects.phenotype - subjects.phenotype.mean()).astype(np.float32)
+    phenotype = whitening.T @ (subjects.outcome - subjects.outcome.mean()).astype(np.float32)
     phenotype = phenotype - span @ (phenotype @ span)
     size = float(np.linalg.norm(phenotype))
     return whitening, np.column_stack([span, phenotype / size]).astype(np.float32), size

@@ -7,7 +7,7 @@ import numpy as np
 from bayesmclr.arrays import Bools, Ints
 from bayesmclr.assoc.population.allele_tables import Tables
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.assoc.variant_loop import COLUMNS, Columns, fill, joined, scan_of
+from bayesmclr.assoc.variant_loop import Columns, Test, joined, scan_blocks, scan_of, untested
 from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
@@ -52,12 +52,12 @@ def combined(cohort: Cohort, *, batch_check: bool, p_values: str, threads: int |
         )
     everyone = Strata(cohort.samples.loc[chosen, ["FID", "IID"]].assign(stratum="all", role=role))
     count = len(cohort.variants)
-    columns = {name: np.full(count, np.nan) for name in (*COLUMNS, "family_z", "family_strength", *CHECKS)}
-    columns["separated"] = np.zeros(count, bool)
+    jobs: list[tuple[Test, Ints]] = []
     for inheritance, variants in by_inheritance(cohort, np.arange(count)):
         design = Design.of(cohort, everyone, inheritance)
         test = _Pooling.of(design, p_values == "saddlepoint")
-        fill(columns, test, split(variants, 16 * LANES), threads)
+        jobs += [(test, block) for block in split(variants, 16 * LANES)]
+    columns = scan_blocks(jobs, count, threads, into=untested(count))
 
     checks = np.array([columns[name] for name in CHECKS])
     tests = np.isfinite(checks).sum(axis=0)

@@ -84,9 +84,11 @@ class LinearTest:
         if self.guarded and len(lanes := self._skewed(z, terms[1], squares)):
             from bayesmclr.assoc.mixed.linear_tails import TraitTails
 
-            # A missing call or a haploid person carries fewer alleles, which makes the variant rarer.
-            copies = people * self.sample.ploidy.mean() * np.minimum(frequency, 1 - frequency)
-            tail = TraitTails(self._standardised).log_p(x.T[lanes], copies[lanes] / (2 * len(x)), z[lanes])
+            # A missing call carries no allele, which makes the variant rarer.
+            minor = np.minimum(frequency, 1 - frequency) * people / len(x)
+            tail = TraitTails(self._standardised, self.sample.ploidy).log_p(
+                x.T[lanes], minor[lanes], z[lanes]
+            )
             log_p[lanes] = np.maximum(log_p[lanes], tail)
         scale = self.null.residuals.std()
         return {

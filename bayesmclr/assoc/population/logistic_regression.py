@@ -122,18 +122,20 @@ class LogisticTest:
         x = self.null.adjusted(tile)
         shift, at = self._refit(x)
         z = at.score / np.sqrt(at.information)
-        log_p = normal_log_p(z)
-        if self.guarded:
-            log_p = normal_log_p(z / self._overfit)
-            if len(far := np.flatnonzero(beyond_normal(z / self._overfit, at.information))):
-                columns = self.null.columns
-                values = x[:, far] - columns @ at.slope[:, far].astype(np.float32)
-                offsets = self.null.predictor[:, None] + columns @ (shift + at.step)[:, far]
-                log_p[far] = two_sided_log_p(
-                    self._terms, values, offsets, np.abs(at.score[far]) / self._overfit
-                )
+        log_p = normal_log_p(z / self._overfit if self.guarded or self.sample.has_many_covariates else z)
+        if self.guarded and len(far := np.flatnonzero(beyond_normal(z / self._overfit, at.information))):
+            columns = self.null.columns
+            values = x[:, far] - columns @ at.slope[:, far].astype(np.float32)
+            offsets = self.null.predictor[:, None] + columns @ (shift + at.step)[:, far]
+            log_p[far] = two_sided_log_p(self._terms, values, offsets, np.abs(at.score[far]) / self._overfit)
         crude = Tables.of(self._terms, tile, self.sample.ploidy).estimates(float(self.sample.outcome.mean()))
-        return self._estimate(x, shift, at, crude["separated"]) | {
+        estimates = self._estimate(x, shift, at, crude["separated"])
+        if self.sample.has_many_covariates:
+            # The estimate is about the score over the information, so it is too large by the same ratio.
+            z /= self._overfit
+            estimates["beta"] /= self._overfit**2
+            estimates["standard_error"] /= self._overfit
+        return estimates | {
             "effect_allele_frequency": self.sample.frequency(tile),
             "z": z,
             "neg_log_10_p_value": np.abs(log_p) / np.log(10),
@@ -226,7 +228,11 @@ class LogisticTest:
 
     @cached_property
     def _overfit(self) -> float:
-        """How much too large z is, because fitting shrinks the variant's residuals and not the score."""
+        """How much too large z is, because fitting shrinks the variant's residuals and not the score.
+
+        Its square is the sum of the squared null residuals, over what the model expects of that sum once the
+        covariates are projected out. It is the same for all variants.
+        """
         weights = self.null.weights
         leverage = weights * (self.null.columns**2).sum(axis=1)
         return max(1.0, float((self.null.residuals**2).sum() / (weights * (1 - leverage)).sum()) ** 0.5)

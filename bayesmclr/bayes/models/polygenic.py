@@ -47,7 +47,7 @@ def _data(problem: Problem) -> _Data:
         )
     given, rows = subjects.kinship, subjects.kinship_rows
     if given is None and len(rows) <= MOST_PEOPLE:
-        given = kinship(kinship_panel(subjects.cohort), threads=problem.threads)
+        given = kinship(kinship_panel(subjects.members), threads=problem.threads)
     if given is None:
         raise InputError(
             f"Full-rank kinship is limited to {MOST_PEOPLE:,} people, and there are {len(rows):,}. Give the "
@@ -60,7 +60,7 @@ def _data(problem: Problem) -> _Data:
         )
     design = subjects.design
     with threadpool_limits(1):
-        trait = subjects.phenotype - design @ (subjects.phenotype @ design)
+        trait = subjects.outcome - design @ (subjects.outcome @ design)
         unit = float(trait.std())
         rotated = Rotated.of(basis, np.column_stack([counts, design, trait / unit]))
         return _Data(subjects, counts, rotated, unit, NullModel.fit(basis, design, trait))
@@ -149,5 +149,5 @@ def _breeding_values(data: _Data, idata: DataTree, rng: np.random.Generator) -> 
         variances = shares * rotated.rest * (1 - shares) / (1 + shares * (rotated.rest - 1))
         values += (sds * np.sqrt(variances))[:, None] * (noise - noise @ rotated.vectors @ rotated.vectors.T)
     values -= values.mean(axis=1, keepdims=True)
-    names = {name: ("person", data.subjects.cohort.samples[name].to_numpy(str)) for name in ("FID", "IID")}
+    names = {name: ("person", data.subjects.members.samples[name].to_numpy(str)) for name in ("FID", "IID")}
     return Dataset({"breeding_value": (("chain", "draw", "person"), values[None].astype(np.float32))}, names)

@@ -32,7 +32,7 @@ def build(problem: Problem) -> pm.Model:
     people, prior = len(counts), problem.settings.prior
     rank = chosen_rank(problem, people)
     if subjects.kinship is None:
-        panel = kinship_panel(subjects.cohort, KINSHIP_VARIANTS)
+        panel = kinship_panel(subjects.members, KINSHIP_VARIANTS)
         basis = kinship(panel, kinship_rank=rank, seed=problem.seed, threads=problem.threads).eigenbasis()
     else:
         basis = subjects.kinship.eigenbasis(subjects.kinship_rows, threads=problem.threads)
@@ -43,12 +43,12 @@ def build(problem: Problem) -> pm.Model:
         [counts.shape[1], 1, subjects.design.shape[1] - 1, axes.shape[1]],
     )
     with threadpool_limits(1):
-        mode = Fit.of(predictors, subjects.phenotype, True, scales**-2.0)
+        mode = Fit.of(predictors, subjects.outcome, True, scales**-2.0)
     covariance = np.linalg.inv(mode.information + np.diag(scales**-2.0))
     approximation = Approximation(mode.coefficients, covariance, scales, len(scales) - axes.shape[1])
     with pm.Model(coords={"variant": problem.variant_ids}) as model:
         coefficients = approximation.add_coefficients(problem)
-        against = pm.Data("signed_predictors", predictors * (1 - 2 * subjects.phenotype[:, None]))
+        against = pm.Data("signed_predictors", predictors * (1 - 2 * subjects.outcome[:, None]))
         pm.Potential("likelihood", -pt.softplus(pt.dot(against, coefficients)).sum())
     return model
 

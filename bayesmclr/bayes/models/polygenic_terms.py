@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from xarray import DataTree
 
+from bayesmclr.analysed import allele_counts, with_sex
 from bayesmclr.arrays import Array, Floats
 from bayesmclr.assoc.mixed.linear_scan import FEWEST_VARIANTS
 from bayesmclr.bayes.backend.sampling import EFFECTIVE_DRAWS_ABOVE, R_HAT_BELOW
@@ -16,7 +17,6 @@ from bayesmclr.bayes.problem import Problem
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.kinship.eigenbasis import MOST_RANK
-from bayesmclr.kinship.moments import centred_counts
 from bayesmclr.kinship.subjects import Subjects
 
 MOST_VARIANTS = 200
@@ -27,11 +27,13 @@ LOGISTIC_VARIANCE = np.pi**2 / 3
 
 def subjects_and_counts(problem: Problem) -> tuple[Subjects, Floats]:
     """Everyone with a phenotype, and their centred allele counts, of shape (people, variants)."""
-    subjects = Subjects.of(problem.cohort, problem.covariates, problem.grm)
+    covariates = with_sex(problem.cohort, problem.covariates, problem.variants)
+    subjects = Subjects.of(problem.cohort, covariates, problem.grm)
     for note in subjects.notes:
         problem.note(note)
-    require_few_variants(problem, len(subjects.rows))
-    return subjects, centred_counts(subjects.cohort.genotypes, problem.variants)[0].T.astype(float)
+    require_few_variants(problem, len(subjects))
+    counts = allele_counts(problem.cohort, problem.variants, subjects.people, filled=True)
+    return subjects, counts - counts.mean(axis=0)
 
 
 def require_few_variants(problem: Problem, people: int) -> None:
