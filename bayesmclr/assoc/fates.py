@@ -29,13 +29,17 @@ def fates(
 def _by_method(
     cohort: Cohort, method: str | None, strata: Strata | None, ancestry: "Eigenmap | None"
 ) -> pd.DataFrame:
-    if method in (None, "mclr", "tdt"):
-        strata = Strata.from_trios(cohort) if method == "tdt" else strata
+    if method is not None and method not in METHODS:  # a screen that was made by hand
+        return cohort.table
+    if method is None or METHODS[method].compares == "strata":
         return cohort.table if strata is None else strata.fates(cohort)
+    compares = METHODS[method].compares
+    if compares == "trios":
+        return Strata.from_trios(cohort).fates(cohort)
     people, samples = cohort.table, cohort.samples
-    if method == "combined" or method not in METHODS:
+    if compares == "pooled":
         return people
-    if not METHODS[method].keeps_relatives:
+    if compares == "unrelated":
         from bayesmclr.assoc.population.unrelated import Sample
 
         mapped = ancestry if METHODS[method].needs == "eigenmap" else None
