@@ -38,6 +38,7 @@ _HOMES = {
     "run": "pipeline.runner",
     "screen": "assoc",
     "simulate": "simulation",
+    "subset": "io",
 }
 __all__ = [*_HOMES]
 

@@ -12,6 +12,8 @@ from bayesmclr.errors import InputError
 type Person = tuple[str, str]
 
 ROLES = ("proband", "parent", "case", "control", "excluded")
+KIN_OF_THE_UNUSED = ("relative of an excluded case", "relative of a possible proband")
+"""Why a family gives nobody: its affected members were left out, or a child's status is unknown."""
 _FURTHER_PROBAND = "further proband of a family: counts through transmissions"
 
 
@@ -79,8 +81,9 @@ def assign_roles(samples: pd.DataFrame, removed: pd.DataFrame) -> pd.DataFrame:
     """Split any pedigree into trios, unrelated cases and unrelated controls.
 
     An affected person with both parents genotyped is a proband. A family with none gives its mutually
-    unrelated affected members as cases, youngest generation first. Only a family with no affected member
-    gives controls, founders first. Ties go by ID, so the order of rows does not matter.
+    unrelated affected members as cases, youngest generation first. Only a family with no affected member,
+    and no child of unknown status, gives controls, founders first: the parents of an affected child carry
+    more risk alleles than the population does. Ties go by ID, so the order of rows does not matter.
 
     Parameters
     ----------
@@ -106,6 +109,7 @@ def assign_roles(samples: pd.DataFrame, removed: pd.DataFrame) -> pd.DataFrame:
     reason = np.where(np.isnan(status), "no affection status", "").astype(object)
     family = np.arange(len(everyone))
     matchable: Bools = ~np.isnan(status)
+    possible_proband = _possible_probands(everyone, usable)
 
     families = _families(founders)
     keys = pd.Index(["\t".join(person) for members in families for person in members], dtype=str)
@@ -125,13 +129,18 @@ def assign_roles(samples: pd.DataFrame, removed: pd.DataFrame) -> pd.DataFrame:
                 affected, key=lambda row: (-len(founders[rows[row]]), max(father[row], mother[row]) < 0)
             )
             chosen, label, others = _unrelated(youngest, rows, founders), "case", "relative of a case"
+        elif any(possible_proband[row] for row in rows):
+            chosen, label, others = [], "control", KIN_OF_THE_UNUSED[1]
         else:
             oldest = sorted(present, key=lambda row: rows[row] not in founders[rows[row]])
             chosen = _unrelated([row for row in oldest if status[row] == 0], rows, founders)
             label, others = "control", "relative of a control"
         for row in present:
             role[row], matchable[row] = "excluded", False
-            reason[row] = others if chosen else reason[row] or "relative of an excluded case"
+            if chosen:
+                reason[row] = others
+            elif not reason[row]:
+                reason[row] = KIN_OF_THE_UNUSED[0] if label == "case" else others
         for row in chosen if label != "control" else []:
             for parent in (father[row], mother[row]):
                 if parent >= 0:
@@ -150,6 +159,16 @@ def assign_roles(samples: pd.DataFrame, removed: pd.DataFrame) -> pd.DataFrame:
     columns = {"role": role, "reason": reason, "family": family, "matchable": matchable}
     table = pd.DataFrame({name: values[:usable] for name, values in columns.items()}, index=samples.index)
     return _join_kindreds(table.astype({"role": str, "reason": str}), samples)
+
+
+def _possible_probands(everyone: pd.DataFrame, usable: int) -> Bools:
+    """The genotyped children whose status is unknown. The first `usable` rows were not removed."""
+    if everyone["trait"].count() and not (everyone["status"] == 1).any():
+        return np.zeros(len(everyone), bool)  # A study of a trait has no probands.
+    is_child = (everyone["father"] != "") | (everyone["mother"] != "")
+    genotyped = np.ones(len(everyone), bool)
+    genotyped[usable:] = ~everyone["reason"].iloc[usable:].astype(str).str.endswith("not genotyped")
+    return (is_child & everyone["status"].isna()).to_numpy() & genotyped
 
 
 def _join_kindreds(roles: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:

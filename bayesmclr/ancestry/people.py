@@ -15,7 +15,7 @@ def people_to_map(cohort: Cohort) -> tuple[Ints, Bools]:
     """
     roles = cohort.roles
     if cohort.samples["status"].isna().all():
-        roles = assign_roles(cohort.samples.assign(status=0.0), cohort.excluded_samples)
+        roles = assign_roles(cohort.samples.assign(status=0.0), cohort.excluded_samples.fillna({"status": 0}))
     order = person_index(cohort.samples).argsort()
     people = order[roles["role"].isin(["proband", "case", "control"]).to_numpy()[order]]
     return people, roles["matchable"].to_numpy()[people]

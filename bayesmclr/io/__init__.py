@@ -3,6 +3,7 @@
 from bayesmclr.io.formats.bed import write_bed
 from bayesmclr.io.reading import read, read_cohorts
 from bayesmclr.io.sources import source_files
+from bayesmclr.io.subsets import subset
 from bayesmclr.io.tables.columns import read_coordinates, read_strata
 from bayesmclr.io.tables.covariates import read_covariates
 from bayesmclr.io.tables.people import read_person_table
@@ -16,6 +17,7 @@ __all__ = [
     "read_person_table",
     "read_strata",
     "source_files",
+    "subset",
     "with_phenotypes",
     "with_status",
     "write_bed",

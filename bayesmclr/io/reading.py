@@ -16,8 +16,10 @@ from bayesmclr.io.concatenation import concatenate, same_people, share_variants
 from bayesmclr.io.formats.conversion import Contents
 from bayesmclr.io.ploidy import with_ploidy
 from bayesmclr.io.sources import Source, find_sources
+from bayesmclr.io.subsets import Chromosomes, is_genome_wide, subset
 from bayesmclr.io.tables.codings import PHENOTYPE_NAMES, STATUS_NAMES, could_be_phenotype, parse_phenotype
 from bayesmclr.io.tables.grid import FID_NAMES, IID_NAMES, TableSource, plain
+from bayesmclr.io.tables.lists import IdList
 from bayesmclr.io.tables.parents import pedigree_columns, with_shared_family, without_missing_parents
 from bayesmclr.io.tables.phenotypes import phenotype_candidates, status_counts, with_phenotypes, with_status
 from bayesmclr.io.variants import BUILDS, NOT_HUMAN, normalise_variants
@@ -35,6 +37,11 @@ def read(
     pheno: TableSource | None = None,
     pheno_name: str | None = None,
     build: str | None = None,
+    keep: IdList | None = None,
+    remove: IdList | None = None,
+    extract: IdList | None = None,
+    exclude: IdList | None = None,
+    chr: Chromosomes | None = None,
     cache: PathLike | None = None,
     threads: int | None = None,
 ) -> Cohort:
@@ -52,6 +59,8 @@ def read(
     build
         ``"NCBI36"``, ``"GRCh37"`` or ``"GRCh38"`` places the pseudo-autosomal regions; ``"other"`` is a
         genome that is not human. By default the file's header or its positions decide.
+    keep, remove, extract, exclude, chr
+        Some of the people or variants: see `subset`.
     cache
         A folder that keeps converted genotypes for the next time. By default it is a private temporary
         folder, removed when Python exits. A .bed, or a .pgen of hard calls, is read in place.
@@ -72,7 +81,14 @@ def read(
     cohort = _as_cohort(files, None if replaced else pheno_name, replaced, build)
     if pheno is not None:
         cohort = with_phenotypes(cohort, pheno, pheno_name)
-    return cohort if status is None else with_status(cohort, status)
+    if status is not None:
+        cohort = with_status(cohort, status)
+    if chr is not None or (extract is not None and not is_genome_wide(cohort, extract)):
+        cohort = cohort.with_note(
+            "Only part of the genome was kept. To judge ancestry and relatives on all of it, read every "
+            "variant, and call subset after matching."
+        )
+    return subset(cohort, keep=keep, remove=remove, extract=extract, exclude=exclude, chr=chr)
 
 
 def read_cohorts(

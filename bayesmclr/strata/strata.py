@@ -9,6 +9,7 @@ import pandas as pd
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.io import read_strata
+from bayesmclr.pedigree import KIN_OF_THE_UNUSED
 from bayesmclr.results import Result, counted
 from bayesmclr.runtime.files import PathLike
 
@@ -64,6 +65,7 @@ class Strata(Result):
         samples, roles = cohort.samples, cohort.roles
         proband = roles["role"] == "proband"
         unrelated = samples["status"].notna() & ~roles["family"].isin(roles.loc[proband, "family"])
+        unrelated &= ~roles["reason"].isin(KIN_OF_THE_UNUSED)
         stratum = labels.reindex(samples.index).astype(str)
         alone = proband & stratum.isna()
         prefix = "trio"

@@ -84,9 +84,7 @@ def join_people(source: TableSource, samples: pd.DataFrame, cohorts: Ints | int 
     grid = _without_totals(without_type_row(read_grid(source)), samples)
     _refuse_misfits(grid, samples)
     grid = replace(grid, cells=grid.cells.apply(_unguarded))
-    joins = {columns: _find_rows(_ids(grid, columns), samples) for columns in _id_choices(grid)}
-    columns = max(joins, key=lambda choice: int((joins[choice] >= 0).sum()))
-    ids, rows = _ids(grid, columns), joins[columns]
+    columns, ids, rows = best_join(grid, samples)
     if not (rows >= 0).any():
         raise _no_match(grid.name, ids, samples)
     values = grid.cells.drop(columns=[column for column in columns if column is not None])
@@ -97,6 +95,13 @@ def join_people(source: TableSource, samples: pd.DataFrame, cohorts: Ints | int 
     values = _with_names(grid.name, values, header)
     _refuse_ambiguity(grid.name, ids, values, rows, samples.assign(cohort=cohorts))
     return PersonTable(grid.name, ids, values, rows, named=header is not None, types=grid.types)
+
+
+def best_join(grid: Grid, samples: pd.DataFrame) -> tuple[IdColumns, pd.DataFrame, Ints]:
+    """The ID columns that find the most of `samples`, the IDs in them, and each person's row or -1."""
+    joins = {columns: _find_rows(_ids(grid, columns), samples) for columns in _id_choices(grid)}
+    columns = max(joins, key=lambda choice: int((joins[choice] >= 0).sum()))
+    return columns, _ids(grid, columns), joins[columns]
 
 
 def without_type_row(grid: Grid) -> Grid:
