@@ -59,10 +59,6 @@ def _dispatch(command: str, say: Callable[[str], object], options: dict[str, Any
 
         demo(say=say, **options)
     elif command in FROM_A_STUDY:
-        from bayesmclr.pipeline.outputs import write_exports, write_report
-        from bayesmclr.pipeline.study import load
+        from bayesmclr.pipeline.runner import publish
 
-        study = load(options.pop("out"))
-        study.folder.say = say
-        with study.folder.locked():
-            (write_report if command == "report" else write_exports)(study, options)
+        publish(command, say=say, **options)

@@ -95,7 +95,7 @@ def _listed_in(cohort: Cohort, source: IdList) -> tuple[Bools, int]:
 def _on_chromosomes(cohort: Cohort, chromosomes: Chromosomes) -> Bools:
     present = cohort.variants["chromosome"].unique().tolist()
     given = [chromosomes] if isinstance(chromosomes, str) or np.isscalar(chromosomes) else chromosomes
-    text = re.sub(r"\s*-\s*", "-", ",".join(map(str, given)))  # type: ignore[arg-type]
+    text = re.sub(r"\s*-\s*", "-", ",".join(map(str, given)))
     numbers = {name: number for number, name in HUMAN_NUMBERS.items()}
     wanted = []
     for part in text.replace(",", " ").split():

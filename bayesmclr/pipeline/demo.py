@@ -26,7 +26,7 @@ def demo(out: PathLike, say: Callable[[str], object], **options: Any) -> pd.Data
     prefix = Path(out).expanduser() / STATE / "simulated"
     with StudyFolder(out).locked():
         write_bed(simulation.cohort, prefix)
-    study = run(prefix, out=out, say=say, **options)
+    study = run(prefix, out=out, fresh=True, say=say, **options)
 
     truth = simulation.table.loc[simulation.table["beta"] != 0].set_index("variant_id")["beta"]
     screen = study.scan.table.set_index("variant_id")

@@ -5,6 +5,7 @@ import shutil
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,11 +14,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from bayesmclr.errors import InputError
+from bayesmclr.pipeline.moving import follow_move
 from bayesmclr.runtime.files import SCRATCH, PathLike
+from bayesmclr.runtime.fingerprints import ORIGINALS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 EXPORT = "export"
+SUPERSEDED = "superseded"
 STATE = ".bayesmclr"
 """The folder for what only the package reads: whole results, converted genotypes and the lock."""
 
@@ -49,6 +53,8 @@ class StudyFolder:
         self.path, self.say = Path(path).expanduser(), say
         self.inputs: set[Path] = set()
         self.manifest = self._read_manifest()
+        self._shelf: Path | None = None  # where this run puts stale results
+        self._shelved: dict[str, Any] = {}
 
     @property
     def stages(self) -> dict[str, Any]:
@@ -69,7 +75,8 @@ class StudyFolder:
                     f"{FORMAT_VERSION}. Upgrade bayesmclr."
                 )
             case {"format": "bayesmclr study", "format_version": int(), "stages": {}, "files": {}}:
-                return manifest
+                ORIGINALS.update(manifest.get("copies", {}))
+                return follow_move(manifest, self.path.resolve())
         raise InputError(f"{file} is damaged, or was not written by bayesmclr. Choose another folder.")
 
     @contextmanager
@@ -135,13 +142,39 @@ class StudyFolder:
                     f"{file} exists, and bayesmclr did not write it. Move it, or choose another folder."
                 )
 
-    def commit(self, stage: str, record: dict[str, Any], writers: Writers) -> None:
-        """Replace a stage's files, and remove every result that this makes stale.
+    def upgrade(self, **entries: Any) -> None:
+        """Bring an earlier manifest to this version in memory, with the `entries` that it lacks."""
+        kept = {name: value for name, value in self.manifest.items() if name != "options"}
+        self.manifest = kept | entries | {"format_version": FORMAT_VERSION}
 
-        All is written aside before anything is removed, so a full disk leaves the folder as it was.
+    def save(self, **entries: Any) -> None:
+        """Write the manifest, with these entries replaced."""
+        with self.scratch() as aside:
+            manifest = self._write_manifest(self.manifest | entries, aside / MANIFEST)
+            (aside / MANIFEST).replace(self.path / MANIFEST)
+        self.manifest = manifest
+
+    def _write_manifest(self, manifest: dict[str, Any], path: Path) -> dict[str, Any]:
+        """Write it with what is needed to recognise the inputs after a move: see `follow_move`."""
+        modified, known = {}, manifest.get("modified", {})
+        for record in manifest["stages"].values():
+            for name, fingerprint in record.get("inputs", {}).items():
+                if fingerprint in known:
+                    modified[fingerprint] = known[fingerprint]
+                elif Path(name).is_file():
+                    modified[fingerprint] = Path(name).stat().st_mtime_ns
+        copies = {copy: original for copy, original in ORIGINALS.items() if original in modified}
+        manifest = manifest | {"folder": str(self.path.resolve()), "modified": modified, "copies": copies}
+        path.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+        return manifest
+
+    def commit(self, stage: str, record: dict[str, Any], writers: Writers) -> None:
+        """Replace a stage's files, and set aside every result that this makes stale.
+
+        All is written before anything is moved, so a full disk leaves the folder as it was.
         """
         self.claim(writers)
-        stale = self._stale(stage, record, writers)
+        stale = self.stale(stage, record, writers)
         outgoing = {
             *writers,
             *(name for gone in stale for name in self.stages.get(gone, {}).get("files", [])),
@@ -158,7 +191,10 @@ class StudyFolder:
                 "stages": stages | {stage: record | {"files": list(writers)}},
                 "files": files | {name: checksum(aside / name) for name in written},
             }
-            (aside / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+            manifest = self._write_manifest(manifest, aside / MANIFEST)
+            # A result that is only written again, or only brought up to date, leaves no old version.
+            same = stage == "samples" or self.stages.get(stage, {}).get("key") == record["key"]
+            self._set_aside(stale - {stage} if same else stale, outgoing, aside)
             for name in sorted(outgoing):
                 self._clear(name)
             (aside / MANIFEST).replace(self.path / MANIFEST)
@@ -166,7 +202,33 @@ class StudyFolder:
             for name in written:
                 (aside / name).replace(self.path / name)
 
-    def _stale(self, stage: str, record: dict[str, Any], files: Collection[str]) -> set[str]:
+    def _set_aside(self, stages: set[str], outgoing: set[str], scratch: Path) -> None:
+        """Move these stages' results into a dated folder, beside a record of what made them."""
+        if "qc" not in self.stages:  # Simulations and reproductions are simply made again.
+            return
+        records = {name: record for name, record in self.stages.items() if name in stages - {"simulate"}}
+        files = [name for record in records.values() for name in record["files"] if name in outgoing]
+        files = [name for name in files if not name.startswith(STATE)]
+        files = [name for name in files if self._is_inside(name) and self.is_intact(name)]
+        if not files:
+            return
+        if self._shelf is None or any((self._shelf / name).exists() for name in files):
+            date = f"{datetime.now().astimezone():%Y-%m-%d-%H%M%S}"
+            names = (f"{date}-{number}" if number > 1 else date for number in count(1))
+            shelves = (self.path / SUPERSEDED / name for name in names)
+            self._shelf, self._shelved = next(shelf for shelf in shelves if not shelf.exists()), {}
+            self.say(f"Results that are now out of date are moved to {self._shelf}")
+        # The stages that the results rested on are recorded too, though they may still be current.
+        self._shelved = self.stages | self._shelved
+        made_by = {"remembered": self.manifest.get("remembered"), "stages": self._shelved}
+        (scratch / "options.json").write_text(json.dumps(made_by, indent=1) + "\n", encoding="utf-8")
+        for name in files:
+            (self._shelf / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / "options.json").replace(self._shelf / "options.json")
+        for name in files:
+            (self.path / name).replace(self._shelf / name)
+
+    def stale(self, stage: str, record: dict[str, Any], files: Collection[str] = ()) -> set[str]:
         """`stage`, those that read another version of its inputs or `files`, and all that rest on them."""
         stale = {stage}
         if self.stages.get(stage, {}).get("key") == record["key"]:
@@ -182,11 +244,14 @@ class StudyFolder:
         # The report shows every analysis, also one that is new.
         return stale | {"report"} if "summary" in record else stale
 
+    def _is_inside(self, name: str) -> bool:
+        """A manifest from elsewhere must not be able to reach files outside its folder."""
+        places = [(self.path / part).resolve() for part in ("", STATE, EXPORT)]
+        return (self.path / name).resolve().parent in places
+
     def _clear(self, name: str) -> None:
         file = self.path / name
-        # A manifest from elsewhere must not be able to reach files outside its folder.
-        inside = file.resolve().parent in [(self.path / part).resolve() for part in ("", STATE, EXPORT)]
-        if not inside:
+        if not self._is_inside(name):
             return
         if file.is_file() and not name.startswith(STATE) and not self.is_intact(name):
             spare = (file.with_name(f"{file.stem}.edited{number or ''}{file.suffix}") for number in count())

@@ -2,20 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from bayesmclr import io
 from bayesmclr.cohort import Cohort
-from bayesmclr.errors import InputError
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.packing import byte_width
 from bayesmclr.genotypes.store import LostMatrix
 from bayesmclr.pipeline.folder import STATE
-from bayesmclr.runtime.files import PathLike, atomic
-from bayesmclr.runtime.fingerprints import describe, digest, file_fingerprint
+from bayesmclr.runtime.fingerprints import file_fingerprint
 
 
 @dataclass(frozen=True)
@@ -31,44 +28,25 @@ class Inputs:
     min_overlap: float | None = None
 
     @classmethod
-    def given(cls, genotypes: Sequence[PathLike], options: Mapping[str, Any], folder: Path) -> "Inputs":
-        """From a user's arguments. A data frame of phenotypes is kept in the study, to be read again."""
-        controls, pheno = options.get("controls", ()), options.get("pheno")
-        controls = controls if isinstance(controls, list | tuple) else [controls]
-        hla = () if genotypes or controls else options.get("hla", ())
-        hla = hla if isinstance(hla, list | tuple) else [hla]
-        if not (genotypes or hla):
-            raise InputError("No genotype file was given. Name one, or give typed alleles with --hla.")
-        if not all(isinstance(path, str | Path) for path in [*genotypes, *controls, *hla]):
-            raise InputError("A study starts from genotype files. For a Cohort, first use io.write_bed.")
-        for path in [*genotypes, *controls]:
-            io.source_files(path)  # so that an error names the path as the user typed it
-        if isinstance(pheno, pd.DataFrame):
-            # Named for its contents, so that the stored cohort keeps its own if this one is refused.
-            frame, pheno = pheno, folder / STATE / f"phenotypes-{digest(describe(pheno))}.csv"
-            with atomic(pheno) as scratch:
-                frame.to_csv(scratch, index=frame.index.name is not None)
-        return cls(
-            [*map(_absolute, genotypes)],
-            [*map(_absolute, controls)],
-            None if pheno is None else _absolute(pheno),
-            options.get("pheno_name"),
-            options.get("build"),
-            [*map(_absolute, hla)],
-            options.get("min_overlap"),
-        )
+    def of(cls, genotypes: Sequence[str], options: Mapping[str, Any]) -> "Inputs":
+        """From a study's options. HLA types are the cohort only if there are no other genotypes."""
+        named = ["controls", "pheno", "pheno_name", "build", "min_overlap"]
+        if not (genotypes or "controls" in options):
+            named.append("hla")
+        return cls(genotypes, **{name: options[name] for name in named if name in options})
 
-    def remove_old_copies(self, folder: Path) -> None:
-        """Delete the data frames of phenotypes that earlier runs kept in the study `folder`."""
-        for copy in (folder / STATE).glob("phenotypes-*.csv"):
-            if _absolute(copy) != self.pheno:
-                copy.unlink()
-
+    @cached_property
     def fingerprints(self) -> dict[str, str]:
         """The fingerprint of every file, by path."""
         files = [file for path in [*self.genotypes, *self.controls] for file in io.source_files(path)]
         files += [Path(path) for path in [*self.hla, self.pheno] if path]
         return {str(file): file_fingerprint(file) for file in files}
+
+    def identity(self) -> list[Any]:
+        """What decides the cohort, wherever the files are. Their names count: they name the sources."""
+        files = [(Path(path).name, fingerprint) for path, fingerprint in self.fingerprints.items()]
+        controls = [file.name for path in self.controls for file in io.source_files(path)]
+        return [files, len(self.genotypes), controls, self.pheno_name, self.build, self.min_overlap]
 
     def read(self, folder: Path, threads: int | None) -> Cohort:
         """Read and merge. Converted genotypes are kept in the study `folder`."""
@@ -92,10 +70,6 @@ class Inputs:
         if self.min_overlap is None:
             return merge(*cohorts, threads=threads)
         return merge(*cohorts, min_overlap=self.min_overlap, threads=threads)
-
-
-def _absolute(path: PathLike) -> str:
-    return str(Path(path).expanduser().absolute())
 
 
 def with_genotypes(stored: Cohort, merged: Cohort) -> Cohort:

@@ -11,7 +11,7 @@ from bayesmclr.pipeline.folder import EXPORT
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.pipeline.study import Study
 from bayesmclr.runtime.files import write_tsv
-from bayesmclr.runtime.fingerprints import digest, file_fingerprint, named_files
+from bayesmclr.runtime.fingerprints import contents, digest
 
 
 def write_samples(study: Study) -> None:
@@ -35,18 +35,20 @@ def write_report(study: Study, options: Mapping[str, Any]) -> None:
 
     folder, name = study.folder, "loci" if options.keys() & {"variants", "region"} else "report"
     rests_on = _analyses(study)
-    key = digest([__version__, rests_on, options, [*map(file_fingerprint, named_files([*options.values()]))]])
+    key = digest([__version__, rests_on, {**options, "genes": contents(options.get("genes"))}])
     if not folder.is_current(name, key):
 
         def draw(path: Path) -> None:
             report(path, *study.results(), provenance=study.manifest, **options)
 
+        if name == "report":
+            folder.manifest["report"] = True  # From now on, every command keeps it current.
         folder.commit(name, _record(key, rests_on), {f"{name}.html": draw})
     folder.say(f"Report: {folder.path / name}.html")
 
 
 def write_exports(study: Study, options: Mapping[str, Any]) -> None:
-    """Write other programs' formats into ``export``, where they are removed once they are stale."""
+    """Write other programs' formats into ``export``, which they leave once they are stale."""
     from bayesmclr.report import export
 
     folder, rests_on = study.folder, _analyses(study)
@@ -65,4 +67,5 @@ def _record(key: str, rests_on: dict[str, str]) -> dict[str, Any]:
 
 
 def _analyses(study: Study) -> dict[str, str]:
-    return {stage: record["key"] for stage, record in study.folder.stages.items() if stage in STAGES}
+    stages = study.folder.stages
+    return {stage: stages[stage]["key"] for stage in (*STAGES, "variants") if stage in stages}

@@ -8,8 +8,10 @@ import pandas as pd
 
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
+from bayesmclr.pipeline import narrowing
 from bayesmclr.pipeline.folder import MANIFEST, StudyFolder
 from bayesmclr.pipeline.inputs import Inputs, with_genotypes, without_genotypes
+from bayesmclr.pipeline.options import SUBSETS
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.results import Result
 from bayesmclr.runtime.files import PathLike
@@ -43,6 +45,8 @@ class Study(Result):
 
     def result(self, stage: str) -> Any:
         """The result of a stage, by its command's name."""
+        if stage == "variants" and stage not in self._results:
+            self._results[stage] = self._restore_subset()
         if stage not in self._results:
             if stage not in self.folder.stages:
                 raise InputError(f"{self.path} holds no {stage} result. Run `bayesmclr {stage}` on it first.")
@@ -55,11 +59,24 @@ class Study(Result):
 
     def results(self) -> list[Any]:
         """The results of all finished stages."""
-        return [self.result(stage) for stage in STAGES if stage in self.folder.stages]
+        finished = [stage for stage in STAGES if stage in self.folder.stages]
+        return [self.cohort if stage == "qc" else self.result(stage) for stage in finished]
+
+    def _restore_subset(self) -> Cohort:
+        if narrowing.LEFT_OUT not in self.manifest["files"]:
+            return self.result("qc")
+        if not self.folder.is_intact(narrowing.LEFT_OUT):
+            raise InputError(
+                f"{self.path / narrowing.LEFT_OUT} has gone or changed. Run `bayesmclr qc` again."
+            )
+        return narrowing.restored(self.result("qc"), self.path)
 
     def _restore_cohort(self) -> Cohort:
         stored, record = STAGES["qc"].restore(self.path, genotypes=None), self.folder.stages["qc"]
+        lists = [Path(record["options"][name]).resolve() for name in SUBSETS if name in record["options"]]
         for name, fingerprint in record["inputs"].items():
+            if Path(name) in lists:  # The stored tables already hold what these chose.
+                continue
             if not (Path(name).is_file() and file_fingerprint(Path(name)) == fingerprint):
                 why = f"{name} has gone or changed since the study was made. Restore it, or run it again."
                 return without_genotypes(stored, why)
@@ -67,8 +84,11 @@ class Study(Result):
 
     @property
     def cohort(self) -> Cohort:
-        """People and variants after QC. Its genotypes are read from the original files."""
-        return self.result("qc")
+        """People and variants after QC. Its genotypes are read from the original files.
+
+        With ``chr`` or a short ``extract`` it has only the variants tested; ``result("qc")`` has them all.
+        """
+        return self.result("variants")
 
     @property
     def ancestry(self) -> "Eigenmap":
@@ -113,6 +133,8 @@ class Study(Result):
         facts = {"folder": str(self.path)}
         for stage in ("qc", "match", "screen"):
             facts |= self.folder.stages.get(stage, {}).get("summary", {})
+        if "variants" in facts and narrowing.LEFT_OUT in self.manifest["files"]:
+            facts["variants"] += ", before the subset"
         return facts
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -1,5 +1,6 @@
 """Short descriptions of inputs, which change when the inputs do."""
 
+import filecmp
 import hashlib
 import json
 import os
@@ -12,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 _HASHED_UP_TO = 2**26
+ORIGINALS: dict[str, str] = {}
+"""For large files known to be copies: the original's fingerprint, by the copy's own."""
 
 
 def digest(value: Any) -> str:
@@ -21,15 +24,42 @@ def digest(value: Any) -> str:
 
 def file_fingerprint(path: Path) -> str:
     """A hash of a file's contents or, if it is large, of its size, modification time and a sample."""
-    status = path.stat()
+    fingerprint = _fingerprint(path, path.stat().st_mtime_ns)
+    return ORIGINALS.get(fingerprint, fingerprint)
+
+
+def _fingerprint(path: Path, modified: int | None) -> str:
+    size = path.stat().st_size
     with path.open("rb") as stream:
-        if status.st_size <= _HASHED_UP_TO:
+        if size <= _HASHED_UP_TO:
             return hashlib.file_digest(stream, "sha256").hexdigest()[:24]
         sample = hashlib.sha256()
-        for start in range(0, status.st_size, status.st_size // 256):
+        for start in range(0, size, size // 256):
             stream.seek(start)
             sample.update(stream.read(4096))
-    return digest([status.st_size, status.st_mtime_ns, sample.hexdigest()])
+    return digest([size, modified, sample.hexdigest()])
+
+
+def is_copy_of(path: Path, original: Path, fingerprint: str, modified: int | None) -> bool:
+    """Whether `path` is a copy of the file `original`, as it was with that fingerprint and time.
+
+    Copying gives a large file a new time, and so a new fingerprint. From here on it gets the original's.
+    """
+    if not path.is_file():
+        return False
+    if (own := file_fingerprint(path)) == fingerprint:
+        return True
+    if _fingerprint(path, modified) != fingerprint:
+        return False
+    if original.is_file() and not filecmp.cmp(original, path, shallow=False):
+        return False
+    ORIGINALS[own] = fingerprint
+    return True
+
+
+def contents(value: Any) -> str:
+    """A hash of the files that an option's value names, wherever they are."""
+    return digest([*map(file_fingerprint, named_files(value))])
 
 
 def named_files(value: Any) -> Iterator[Path]:

@@ -10,6 +10,7 @@ import bayesmclr as bm
 from bayesmclr.cli import main
 from bayesmclr.cli.parser import build_parser
 from bayesmclr.io import write_bed
+from bayesmclr.pipeline.defaults import default_of
 from bayesmclr.pipeline.options import OPTIONS
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.simulation import simulate_population, with_phenotype
@@ -119,7 +120,8 @@ def test_kinship_comparisons_and_exports_land_in_the_folder_and_go_when_stale(tm
     assert command("screen", geno, "--no-qc", "--out", out, "--method", "lmm", "--grm", out / "kinship") == 0
     assert command("export", "--out", out, "--format", "locuszoom") == 0
     assert len(exported := list((out / "export").iterdir())) == 1
-    assert command("screen", geno, "--no-qc", "--out", out) == 0
+    assert command("screen", "--method", "mclr", "--out", out) == 0
+    assert len([*out.glob(f"superseded/*/export/{exported[0].name}")]) == 1
     assert not exported[0].exists()
 
 
@@ -141,3 +143,14 @@ def test_a_quantitative_trait_runs_to_a_report_with_no_relative_risk(tmp_path):
     assert "heritability_mean" in study.posterior.table
     assert "changes the trait by" in page
     assert "elative risk" not in page
+
+
+def test_help_shows_the_defaults_of_the_verbs(capsys):
+    with pytest.raises(SystemExit):
+        command("run", "--help")
+    said = " ".join(capsys.readouterr().out.split())
+    assert f"least minor allele frequency (default {bm.quality_control.__kwdefaults__['min_maf']})" in said
+    for option in OPTIONS:
+        defaults = STAGES[option.home].verb.__kwdefaults__ if option.home in STAGES else {}
+        if option.name in defaults and (default_of(option) is not None or option.is_switch):
+            assert default_of(option) == defaults[option.name], option.name

@@ -40,7 +40,7 @@ def test_samples_are_rewritten_after_a_stored_screen_has_gone_and_old_phenotypes
     out, pheno = tmp_path / "study", cohort.samples[["FID", "IID", "status"]]
     for rows in (pheno[::-1], pheno):
         bm.run(tmp_path / "geno", out=out, until="screen", pheno=rows)
-    assert len([*out.glob(".bayesmclr/phenotypes-*")]) == 1
+    assert len([*out.glob(".bayesmclr/given-*")]) == 1
     for name in (".bayesmclr/screen.zip", "samples.tsv"):
         (out / name).unlink()
     bm.run(tmp_path / "geno", out=out, until="qc", pheno=pheno)

@@ -67,7 +67,7 @@ def test_the_files_have_the_documented_columns(geno, tmp_path):
     assert len(samples) == 420
     assert {*samples.query("role in ['proband', 'case', 'control']")["IID"]} == {*strata["IID"]}
     manifest = json.loads((tmp_path / "manifest.json").read_text())
-    assert (manifest["format_version"], manifest["seed"]) == (1, 3)
+    assert (manifest["format_version"], manifest["seed"]) == (2, 3)
 
 
 def test_only_what_depends_on_a_change_is_redone(geno, tmp_path):
@@ -83,6 +83,8 @@ def test_only_what_depends_on_a_change_is_redone(geno, tmp_path):
     assert redone(geno, out, "qc") == ["Cohort"]
     assert {path.name for path in out.iterdir()} == {
         ".bayesmclr",
+        "bayesmclr.log",
+        "superseded",
         "manifest.json",
         "samples.tsv",
         "variants.tsv",
@@ -134,9 +136,9 @@ def test_a_run_stopped_while_writing_resumes_to_the_same_result(geno, tmp_path, 
 
     with monkeypatch.context() as patch, pytest.raises(failure):
         patch.setattr(stages, "write_fields", stop)
-        bm.run(geno, out=tmp_path / "stopped", until="screen")
+        bm.run(geno, out=tmp_path / "stopped", until="screen", fresh=True)
     assert contents(tmp_path / "stopped") == before
-    assert redone(geno, tmp_path / "stopped") == ["Strata", "Screen"]
+    assert redone(geno, tmp_path / "stopped", fresh=True) == ["Strata", "Screen"]
     assert contents(tmp_path / "stopped") == contents(tmp_path / "whole")
 
 
@@ -178,7 +180,7 @@ def test_edits_that_served_as_an_input_survive_the_next_run(geno, tmp_path):
     strata.write_text(edited := "".join(strata.read_text().splitlines(keepends=True)[:-5]))
     assert redone(geno, tmp_path, "match", qc=False, strata=strata) == ["Strata"]
     assert redone(geno, tmp_path, "match", qc=False, strata=strata) == []
-    redone(geno, tmp_path, "match", qc=False)
+    redone(geno, tmp_path, "match", strata=None)
     assert (tmp_path / "strata.edited.tsv").read_text() == edited
 
 

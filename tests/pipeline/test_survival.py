@@ -17,7 +17,7 @@ from bayesmclr.io import write_bed
 from bayesmclr.pipeline.folder import STATE, StudyFolder
 from bayesmclr.runtime import checkpoints
 
-TRIOS = {"qc": False, "until": "screen"}
+TRIOS = {"qc": False, "until": "screen", "fresh": True}
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
 
 
@@ -41,7 +41,8 @@ def tables(folder):
 
 
 def listing(folder):
-    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.name != "lock"}
+    names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.name != "lock"}
+    return {name for name in names if not name.startswith("superseded/")}
 
 
 def before_each(patch, methods, action):
@@ -75,6 +76,8 @@ def test_a_kill_at_any_step_leaves_no_stray_file_and_the_same_result(geno, earli
         bm.run(geno, out=folder, **TRIOS)
         assert tables(folder) == tables(out)
         assert listing(folder) == listing(out)
+        old = [path.read_bytes() for path in folder.glob("superseded/*/screen.tsv")]
+        assert old == [tables(earlier)["screen.tsv"]]
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,9 @@ def convert_once(
     """Run `convert`, unless `cache` holds its result for these files as they now are."""
     stem = digest(str(sources[0].resolve()))
     root = _private_folder() if cache is None else Path(cache).resolve()
-    folder = root / f"{stem}-{digest([LAYOUT_VERSION, *map(file_fingerprint, sources)])}"
+    contents = digest([LAYOUT_VERSION, *map(file_fingerprint, sources)])
+    # A file that has moved keeps the conversion made under its old path.
+    folder = next(root.glob(f"*-{contents}"), root / f"{stem}-{contents}")
     if not folder.is_dir():
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
