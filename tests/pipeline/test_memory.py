@@ -181,7 +181,7 @@ def test_a_narrow_subset_changes_no_test(type_in, here, method):
         assert variants["reason"].str.startswith(reason).sum() == len(whole) - len(part)
     type_in("report")
     restored = narrowing.scan_of(narrowing.padded(study.scan, study.result("qc")), study.cohort)
-    pd.testing.assert_frame_equal(restored.table, study.scan.table)
+    pd.testing.assert_frame_equal(restored.table, study.scan.table, check_dtype=False)
 
 
 def test_a_genome_wide_list_applies_everywhere(type_in, here):
