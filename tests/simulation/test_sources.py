@@ -77,16 +77,16 @@ def test_absent_variants_are_missing_and_not_in_the_sources_cohort(clean):
 
 
 def test_dosages_are_calibrated_and_their_quality_is_told(clean):
-    study, observed, true = public(clean, imputed=0.7)
+    study, observed, true = public(clean, imputed=0.8)
     imputed = study.table["public_fault"] == "imputed"
     np.testing.assert_array_equal(observed[~imputed], true[~imputed])
     observed, true, truth = observed[imputed], true[imputed], study.table[imputed]
     bins = pd.DataFrame({"dosage": observed.ravel(), "true": true.ravel()})
     bins = bins.groupby((bins["dosage"] * 4).round()).mean()
     np.testing.assert_allclose(bins["dosage"], bins["true"], atol=0.08)
-    r2 = [np.corrcoef(pair)[0, 1] ** 2 for pair in zip(observed, true, strict=True)]
+    r2 = [np.corrcoef(x, y)[0, 1] ** 2 if np.ptp(x) else 0 for x, y in zip(observed, true, strict=True)]
     np.testing.assert_allclose(truth["public_r2"], r2, atol=1e-3)
-    assert np.quantile(r2, 0.05) < 0.7 < 0.95 < np.quantile(r2, 0.9)
+    assert np.quantile(r2, 0.05) < 0.8 < 0.95 < np.quantile(r2, 0.9)
     assert np.corrcoef(r2, truth["public_estimated_r2"])[0, 1] > 0.9
     # An error that was independent between people would give a mean square of 1.
     error = observed - true
@@ -100,12 +100,19 @@ def test_a_panel_that_lacks_a_population_imputes_it_worse(clean):
 
 
 def test_imputed_neighbours_inherit_a_miscall(clean):
-    study, observed, true = public(clean, imputed=0.7, miscalls=5)
-    table, error = study.table, np.abs((observed - true).mean(axis=1) / 2)
-    near = table["region"].isin(table["region"][table["public_fault"] == "miscall"])
-    imputed = table["public_fault"] == "imputed"
-    assert (error[imputed & near] > 0.06).sum() >= 5
-    assert (error[imputed & ~near] > 0.06).sum() <= 1
+    _, before, _ = public(clean, imputed=0.8)
+    study, after, true = public(clean, imputed=0.8, miscalls=30)
+    table, moved = study.table, (after - before).mean(axis=1) / 2
+    miscalled, imputed = table["public_fault"] == "miscall", table["public_fault"] == "imputed"
+    # Elsewhere only the errors of phase differ.
+    assert np.abs(moved[~table["region"].isin(table["region"][miscalled])]).max() < 0.01
+    # A neighbour in strong LD moves the way that its correlation with the miscalled variant points.
+    r = np.corrcoef(true)[miscalled][:, imputed]
+    inherited = (np.sign(r) * moved[imputed] / table["public_shift"][miscalled].to_numpy()[:, None])[
+        r**2 > 0.5
+    ]
+    assert inherited.mean() > 4 * inherited.std() / np.sqrt(len(inherited))
+    assert inherited.max() > 0.3
 
 
 def test_hard_calls_are_the_dosages_near_a_whole_number(clean):
