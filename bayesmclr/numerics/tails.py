@@ -1,7 +1,7 @@
 """Tail probabilities, in logs so that they never underflow."""
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, stdtr
 
 from bayesmclr.arrays import Bools, Floats
 
@@ -21,6 +21,13 @@ def beyond_normal(z: Floats, variance: Floats) -> Bools:
 def normal_log_p(z: Floats) -> Floats:
     """The natural log of the two-sided normal tail."""
     return np.log(2) + log_ndtr(-np.abs(z))
+
+
+def student_log_p(t: Floats, freedom: Floats | float) -> Floats:
+    """The natural log of the two-sided tail of Student's t, even where the tail itself underflows."""
+    tail = 2 * stdtr(freedom, -np.abs(t))
+    wallace = normal_log_p(np.sqrt((freedom - 0.5) * np.log1p(t * t / freedom)))
+    return np.where(tail > 1e-300, np.log(np.maximum(tail, 1e-300)), wallace)
 
 
 def saddlepoint_deviate(

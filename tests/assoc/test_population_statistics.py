@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import bayesmclr as bm
 from bayesmclr.assoc.population.genomic_control import Inflation
-from bayesmclr.assoc.population.linear_regression import student_log_p
+from bayesmclr.numerics.tails import student_log_p
 from tests.oracles import population_methods as oracle
 from tests.oracles.population_methods import cohort_of, given_map, p_values, with_trait
 

@@ -73,6 +73,14 @@ def test_null_variants_on_x_are_calibrated_when_the_sexes_differ(method, phenoty
     assert_mean_square_is_one(bm.screen(cohort, method=method).table["z"][:3000])
 
 
+def test_mcp_is_calibrated_when_its_kinship_comes_mostly_from_x():
+    rng = np.random.default_rng(5)
+    male = rng.random(PEOPLE) < 0.5
+    calls = stored(rng.binomial(2 - male, 0.1, (20_000, PEOPLE)), male)
+    cohort = cohort_of(rng, calls, "X", sex=2 - male, status=rng.binomial(1, np.where(male, 0.3, 0.05)))
+    assert_mean_square_is_one(bm.screen(cohort, method="mcp").table["z"][:20_000])
+
+
 @pytest.mark.parametrize("sons", [1.0, 0.8, 0.0])
 @pytest.mark.parametrize("method", MIXED)
 def test_null_variants_on_x_are_calibrated_in_trios(method, sons):

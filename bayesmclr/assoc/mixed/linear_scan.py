@@ -145,29 +145,37 @@ class LinearScan:
         *,
         freedom: int,
         inflation: float = 1.0,
+        in_kinship: float = 0.0,
     ) -> None:
-        """Test `variants`. `freedom` is the null model's, and squared scores are divided by `inflation`."""
+        """Test `variants`. `freedom` is the null model's, and squared scores are divided by `inflation`.
+
+        On X, Y and MT, `in_kinship` is the share of the kinship that was estimated from that chromosome.
+        """
         if (inheritance := self.subjects.inheritance) != "autosomal":
-            inflation *= self._null_mean_square(test, inheritance) / self._null_mean_square(test, "autosomal")
+            # The bare statistic is calibrated for the mixture of variants that the kinship came from.
+            bare, own = self._null_mean_squares(test, inheritance)
+            _, autosomal = self._null_mean_squares(test, "autosomal")
+            inflation *= own / (in_kinship * bare + (1 - in_kinship) * autosomal)
         statistics = partial(self._statistics, test, freedom, inflation)
         blocks = split(variants, int(np.clip(2**22 // len(self.subjects), 64, 1024)))
         count = len(self.subjects.cohort.variants)
         scan_blocks([(statistics, block) for block in blocks], count, threads, into)
 
-    def _null_mean_square(self, test: Test, inheritance: Inheritance) -> float:
+    def _null_mean_squares(self, test: Test, inheritance: Inheritance) -> tuple[float, float]:
         """The mean squared statistic, up to a constant, of null variants that descend through the pedigree.
 
         Kinship describes autosomes, but relatives share X, Y and MT differently: a father gives his son no X.
         With counts ``x = Z e`` for independent e, the score ``r' x`` has variance ``|r' Z|^2`` exactly. The
         statistic is the score over a scale that barely varies, so a few random variants measure that.
+        It is given bare, and then with the allowance for uneven risks.
         """
         copies = ploidy(inheritance, self.subjects.members.samples["sex"].to_numpy())
         factor = descent_factor(self.subjects.members, inheritance) * copies[:, None]
         probes = (factor @ np.random.default_rng(0).standard_normal((factor.shape[1], _PROBES))).T
         probes = (probes - probes.mean(axis=1, keepdims=True)).astype(np.float32)
-        squares = test(probes).correlation ** 2 / self._uneven_risks(probes)
-        scale = squares.sum() / np.sum((probes @ self.residuals) ** 2)
-        return float(scale * np.sum((self.residuals @ factor) ** 2))
+        squares = test(probes).correlation ** 2
+        scale = np.sum((self.residuals @ factor) ** 2) / np.sum((probes @ self.residuals) ** 2)
+        return float(scale * squares.sum()), float(scale * np.sum(squares / self._uneven_risks(probes)))
 
     def _uneven_risks(self, counts: Floats) -> Floats | float:
         return self.tails.inflation(counts) if self.tails else 1.0

@@ -8,9 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc.mixed.linear_scan import LinearScan, other_chromosomes, related_subjects
-from bayesmclr.assoc.mixed.mixed_tests import Fits, correlate
+from bayesmclr.assoc.mixed.mixed_tests import Fits, Test, correlate
 from bayesmclr.assoc.scan import Scan
-from bayesmclr.assoc.variant_loop import Columns, untested
+from bayesmclr.assoc.variant_loop import untested
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.kinship import Eigenbasis
@@ -49,10 +49,12 @@ def mcp(
 
     def run(people: Subjects, variants: Ints) -> LinearScan:
         if given is None:
-            basis = tested.eigenbasis(people, variants)
+            basis, in_kinship = tested.eigenbasis(people, variants)
         else:
-            basis = given.eigenbasis(people.kinship_rows, threads=threads)
-        return _test(people, basis, variants, columns, p_values, threads)
+            basis, in_kinship = given.eigenbasis(people.kinship_rows, threads=threads), 0.0
+        scan, test, freedom = _fit(people, basis, p_values)
+        scan.run(test, variants, columns, threads, freedom=freedom, in_kinship=in_kinship)
+        return scan
 
     scan = run(subjects, np.flatnonzero(cohort.autosomal))
     for carriers, variants in other_chromosomes(subjects):
@@ -60,9 +62,8 @@ def mcp(
     return scan.finish("mcp", columns, notes, {"kinship": source})
 
 
-def _test(
-    subjects: Subjects, basis: Eigenbasis, variants: Ints, into: Columns, p_values: str, threads: int | None
-) -> LinearScan:
+def _fit(subjects: Subjects, basis: Eigenbasis, p_values: str) -> tuple[LinearScan, Test, int]:
+    """The scan of these people, its test, and the null model's degrees of freedom."""
     if basis.is_truncated:
         raise InputError("Method mcp inverts the kinship, so it needs the full rank. Use method lmm instead.")
     variance = subjects.outcome.var() * len(subjects)
@@ -82,8 +83,7 @@ def _test(
         whitening, loadings, size = _whiten(basis, subjects)
         freedom = whitening.shape[1] - loadings.shape[1] + 1
         scan = LinearScan.of(subjects, basis.vectors, whitening @ loadings[:, -1], p_values)
-    scan.run(test, variants, into, threads, freedom=freedom)
-    return scan
+    return scan, test, freedom
 
 
 def _less_covariates(values: Floats, design: Floats) -> Floats:
@@ -118,13 +118,14 @@ class _TestedVariants:
         rest = deviations.sums(np.flatnonzero(~autosomal))
         return cls(subjects, deviations, sums.products, rest.products, sums.variants + rest.variants)
 
-    def eigenbasis(self, people: Subjects, variants: Ints) -> Eigenbasis:
-        """For X, Y or MT, the kinship is that of the autosomes and of `variants` as they are tested."""
+    def eigenbasis(self, people: Subjects, variants: Ints) -> tuple[Eigenbasis, float]:
+        """For X, Y or MT: the kinship from the autosomes and `variants` as tested, and the latter's share."""
         threads = self.deviations.threads
         if people.inheritance == "autosomal":
-            return decompose([self.autosomal + self.others], threads)[0]
+            return decompose([self.autosomal + self.others], threads)[0], 0.0
         rows = np.searchsorted(self.subjects.people, people.people)
         products = self.autosomal[np.ix_(rows, rows)]
+        autosomal_trace = products.trace()
         for block in split(variants, 1024):
             counts, frequency = people.centred_counts(block)
             counts = _less_covariates(counts, people.design.astype(np.float32))
@@ -132,7 +133,7 @@ class _TestedVariants:
                 variances = 4 * frequency * (1 - frequency)
                 counts /= np.sqrt(np.where(variances > 0, variances, np.inf))[:, None]
             products += counts.T @ counts
-        return decompose([products], threads)[0]
+        return decompose([products], threads)[0], float(1 - autosomal_trace / products.trace())
 
 
 def _whiten(basis: Eigenbasis, subjects: Subjects) -> tuple[Floats, Floats, float]:

@@ -11,13 +11,12 @@ from scipy.special import chdtr, chdtri, ndtri_exp
 
 from bayesmclr.arrays import Floats
 from bayesmclr.assoc.population.armitage import trend
-from bayesmclr.assoc.population.linear_regression import student_log_p
 from bayesmclr.assoc.population.unrelated import Sample
 from bayesmclr.assoc.scan import CHI_SQUARE_MEDIAN, Scan
 from bayesmclr.assoc.variant_loop import Columns, scan_of
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
-from bayesmclr.numerics.tails import normal_log_p
+from bayesmclr.numerics.tails import normal_log_p, student_log_p
 
 type Average = Literal["median", "mean", "trimmed mean"]
 

@@ -5,22 +5,14 @@ from functools import cached_property
 
 import numpy as np
 from numba import njit
-from scipy.special import stdtr
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc.population.covariate_fit import NullModel
 from bayesmclr.assoc.population.logistic_regression import LEAST_INFORMATION
 from bayesmclr.assoc.population.unrelated import Sample
 from bayesmclr.assoc.variant_loop import Columns, joined
-from bayesmclr.numerics.tails import NORMAL_UP_TO, normal_log_p
+from bayesmclr.numerics.tails import NORMAL_UP_TO, student_log_p
 from bayesmclr.runtime.parallel import split
-
-
-def student_log_p(t: Floats, freedom: Floats | float) -> Floats:
-    """The natural log of the two-sided tail of Student's t, even where the tail itself underflows."""
-    tail = 2 * stdtr(freedom, -np.abs(t))
-    wallace = normal_log_p(np.sqrt((freedom - 0.5) * np.log1p(t * t / freedom)))
-    return np.where(tail > 1e-300, np.log(np.maximum(tail, 1e-300)), wallace)
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
