@@ -7,6 +7,7 @@ from typing import Any
 from bayesmclr import __version__
 from bayesmclr.pipeline.memory import spelled
 from bayesmclr.pipeline.options import BY_NAME
+from bayesmclr.runtime.fingerprints import describe
 
 
 def reasons(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
@@ -18,9 +19,11 @@ def reasons(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     before, now = _settings(old), _settings(new)
     found = []
     if before.get("qc") != now.get("qc"):
-        before = now | {"qc": before["qc"]}  # The filters come and go with the switch.
+        # The filters come and go with the switch.
+        filters = [name for name, option in BY_NAME.items() if option.home == "qc" and name != "qc"]
+        before |= {name: now.get(name) for name in filters}
     for name in sorted((before.keys() | now.keys()) & BY_NAME.keys()):
-        if name in before and name in now and before[name] == now[name]:
+        if before.get(name) == now.get(name):
             continue
         if before.get(name) in (None, []) and now.get(name) in (None, []):
             continue
@@ -37,7 +40,7 @@ def reasons(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         if old["inputs"].get(path, fingerprint) != fingerprint:
             found.append(f"{Path(path).name} has changed")
     if before.get("genotypes") != now.get("genotypes"):
-        found.append("the genotype files are others")
+        found.append(f"the genotypes are now {', '.join(now['genotypes']) or 'the HLA types'}")
     earlier = [
         stage
         for stage in sorted({*old["rests_on"], *new["rests_on"]})
@@ -49,7 +52,7 @@ def reasons(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def _settings(record: Mapping[str, Any]) -> dict[str, Any]:
-    settings = {**record["options"], **record.get("read", {})}
+    settings = describe({**record["options"], **record.get("read", {})})
     if "filtered" in record:
         settings["qc"] = record["filtered"]
     return settings

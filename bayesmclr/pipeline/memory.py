@@ -50,6 +50,13 @@ class Request:
     ) -> "Request":
         """Lay a command's arguments over what the `folder` remembers."""
         memory = recall(folder)
+        types_alone = given.get("hla") is not None and given.get("pheno_name") and "pheno" not in given
+        if types_alone and memory["genotypes"] and not genotypes:
+            folder.say(
+                "The HLA types bring their own phenotype, so they are analysed alone, from the defaults. "
+                "To add them to the study's genotypes instead, give GENO."
+            )
+            memory = {"genotypes": [], "options": {}}
         earlier = dict(memory["options"])
         if fresh:
             data = () if genotypes else (*_OF_THE_DATA, *([] if memory["genotypes"] else ["hla"]))

@@ -78,7 +78,7 @@ def test_a_subset_that_cannot_be_meant_is_refused(options, message):
 
 def test_an_empty_list_removes_nobody_and_read_takes_subsets(tmp_path):
     write_bed(small(), tmp_path / "geno")
-    (empty := tmp_path / "empty").write_text("#FID IID\n")
+    (empty := tmp_path / "empty").write_text("# none failed\nFID IID\n")
     read = bm.read(tmp_path / "geno", keep=[("g", "b"), ("f", "a")], remove=empty, exclude=empty, chr="1-22")
     assert read.genotypes.shape == (3, 2)
 

@@ -12,6 +12,7 @@ import bayesmclr as bm
 from bayesmclr.cli import main
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline import narrowing, steps
+from bayesmclr.pipeline.memory import Request
 from bayesmclr.runtime import fingerprints
 
 COHORT = bm.simulate(trios=40, cases=40, controls=120, variants=2200, fst=0.05, effects=[2.0], seed=1).cohort
@@ -78,7 +79,8 @@ def test_a_change_is_explained_and_old_results_are_set_aside(type_in, here):
     assert os.name != "posix" or (shelf / "screen.tsv").stat().st_mode & 0o777 == 0o600
     assert json.loads((shelf / "options.json").read_text())["stages"]["match"]["options"]["max_controls"] == 3
     shutil.copy("other.csv", "ages.csv")
-    assert "because ages.csv has changed" in type_in("screen")
+    assert "because ages.csv has changed." in type_in("screen")
+    assert "because --min-maf 0.15 is now --min-maf 0.2." in type_in("qc --min-maf 0.2")
 
 
 def test_options_are_taken_back_singly_or_all_at_once(type_in):
@@ -204,3 +206,23 @@ def test_a_run_fine_maps_its_best_loci(tmp_path, monkeypatch):
     assert any("the best 1 of 2 loci" in message for message in said)
     assert len(bm.run(out=out, until="finemap").finemap.sets) == 2
     assert len(bm.run(out=out).finemap.sets) == 2
+
+
+def test_types_with_their_own_phenotype_start_afresh(type_in):
+    alleles = np.random.default_rng(0).choice(["01:01", "03:01", "04:01"], (2, len(PEOPLE)))
+    types = PEOPLE.assign(ill=COHORT.samples["status"], DRB1_1=alleles[0], DRB1_2=alleles[1])
+    types.to_csv("types.csv", index=False)
+    assert "analysed alone" in type_in("finemap --hla types.csv --pheno-name ill --no-joint-effects")
+    assert remembered().keys() == {"hla", "pheno_name", "joint_effects"}
+    assert redone(type_in("finemap")) == []
+
+
+def test_a_model_and_a_method_displace_each_other(here):
+    folder = bm.load("study").folder
+    for first, then in [
+        ({"method": "tdt"}, {"model": "polygenic"}),
+        ({"model": "polygenic"}, {"method": "tdt"}),
+        ({"model": "fixed"}, {"method": "lmm"}),
+    ]:
+        Request.of(folder, "report", ["geno"], first, fresh=True).remember(folder)
+        assert Request.of(folder, "report", [], then).options == then

@@ -86,11 +86,11 @@ def _lines(source: IdList) -> pa.Array:
 
 
 def _is_empty(source: TableSource) -> bool:
-    """Whether it holds comments at most, as a list of people who failed a check often does."""
+    """Whether it holds only comments or a header, as a list of people who failed a check often does."""
     if isinstance(source, pd.DataFrame):
         return not len(source)
     path = Path(source).expanduser()
     if path.suffix.lower() in WORKBOOKS:
         return False
     with open_text(path) as stream:
-        return all(line.isspace() or line.startswith("#") for line in stream)
+        return all(line.startswith("#") or plain(line) in ("", "iid", "fidiid") for line in stream)
