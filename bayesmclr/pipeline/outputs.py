@@ -49,11 +49,18 @@ def write_report(study: Study, options: Mapping[str, Any]) -> None:
 
 def write_exports(study: Study, options: Mapping[str, Any]) -> None:
     """Write other programs' formats into ``export``, which they leave once they are stale."""
+    from bayesmclr.kinship import find_relatives
     from bayesmclr.report import export
+    from bayesmclr.report.exports.relatedness import shows_kinship
 
+    results, whole = study.results(), study.result("qc")
+    # The export would look for relatives among the tested variants alone.
+    is_narrow = whole is not study.cohort and whole.genotypes.available and shows_kinship(whole)
+    if is_narrow and "plink2" in options.get("format", ["plink2"]):
+        results.append(find_relatives(whole))
     folder, rests_on = study.folder, _analyses(study)
     with folder.scratch() as scratch:
-        written = export(scratch, *study.results(), provenance=study.manifest, **options)
+        written = export(scratch, *results, provenance=study.manifest, **options)
         folder.claim([f"{EXPORT}/{Path(path).name}" for path in written.table["path"]])
         (study.path / EXPORT).mkdir(exist_ok=True)
         for name, paths in written.table.groupby("format")["path"]:

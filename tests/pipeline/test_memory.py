@@ -168,7 +168,7 @@ def test_what_python_gave_is_remembered(type_in):
 
 @pytest.mark.parametrize("method", ["mclr", "lmm", "gc"])
 def test_a_narrow_subset_changes_no_test(type_in, here, method):
-    type_in(f"screen --method {method}")
+    type_in(f"screen --method {method} --min-maf default")
     whole = bm.load("study").scan.table.set_index("variant_id")
     (here / "genes.txt").write_text("\n".join(whole.index[::50]))
     for options, reason in (("--chr 6,11", "not on --chr"), ("--chr none --extract genes.txt", "not in --e")):
@@ -182,6 +182,8 @@ def test_a_narrow_subset_changes_no_test(type_in, here, method):
         variants = pd.read_csv("study/variants.tsv", sep="\t")
         assert variants["reason"].str.startswith(reason).sum() == len(whole) - len(part)
     type_in("report")
+    type_in("export --format plink2")
+    assert (here / "study/export/plink2.kin0").exists()
     restored = narrowing.scan_of(narrowing.padded(study.scan, study.result("qc")), study.cohort)
     pd.testing.assert_frame_equal(restored.table, study.scan.table, check_dtype=False)
 

@@ -29,7 +29,7 @@ def plink2(request: Request) -> Plan:
         tables["eigenvec"] = study.ancestry.table[["FID", "IID"]].assign(**axes)
         tables["eigenval"] = pd.Series(lengths**2)
     relatives = study.relatives
-    if relatives is None and study.genotyped is not None and _shows_kinship(study.genotyped):
+    if relatives is None and study.genotyped is not None and shows_kinship(study.genotyped):
         relatives = find_relatives(study.genotyped, threads=request.threads)
     if relatives is not None:
         tables["kin0"] = relatives.table
@@ -44,7 +44,7 @@ def plink2(request: Request) -> Plan:
     return Plan(outputs, notes)
 
 
-def _shows_kinship(cohort: Cohort) -> bool:
+def shows_kinship(cohort: Cohort) -> bool:
     """On a few or closely linked variants, most pairs of people would pass for relatives."""
     autosomes = cohort.variants["chromosome"][cohort.autosomal]
     return len(autosomes) >= FEWEST_FOR_KINSHIP and autosomes.nunique() > 1
