@@ -75,9 +75,10 @@ def test_posteriors_are_the_same_on_a_cluster(client, signals):
 
 
 def test_loci_are_the_same_on_a_cluster(client, signals, tmp_path, monkeypatch):
-    cohort, scan = signals
+    cohort, _ = signals
     monkeypatch.chdir(tmp_path)  # where the workers are not
     cohort.samples[["FID", "IID"]].assign(age=cohort.samples.index % 7).to_csv("covar.csv", index=False)
+    scan = bm.screen(cohort, covar="covar.csv")
     with distributed.get_task_stream(client) as tasks:
         there = bm.finemap(cohort, scan=scan, covar="covar.csv", scheduler=client)
     here = bm.finemap(cohort, scan=scan, covar="covar.csv")

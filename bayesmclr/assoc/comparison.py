@@ -117,6 +117,8 @@ def compare(
     methods: str | Sequence[str] | None = None,
     ancestry: "Eigenmap | None" = None,
     covar: PathLike | pd.DataFrame | None = None,
+    covar_name: str | Sequence[str] = (),
+    categorical: str | Sequence[str] = (),
     grm: "Kinship | PathLike | None" = None,
     seed: int = 0,
     threads: int | None = None,
@@ -135,8 +137,8 @@ def compare(
         trait or a `grm`.
     ancestry
         Shared by the methods that need an eigenmap, and made once if not given.
-    covar
-        Covariates, which every method must be able to take.
+    covar, covar_name, categorical
+        Covariates as for `screen`, which every method must be able to take.
     grm
         For the methods that use kinship.
 
@@ -158,7 +160,7 @@ def compare(
         suitable["lmm"] = not binary or grm is not None
         methods = [name for name, suits in suitable.items() if suits]
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
-    _check(names, binary, covar is not None, grm is not None)
+    _check(names, binary, covar is not None or len(covar_name) > 0, grm is not None)
 
     needs = {METHODS[name].needs for name in names}
     if "strata" in needs and not matched:
@@ -172,6 +174,8 @@ def compare(
             method=name,
             ancestry=ancestry,
             covar=covar,
+            covar_name=covar_name,
+            categorical=categorical,
             grm=grm if "grm" in METHODS[name].options else None,
             seed=seed,
             threads=threads,

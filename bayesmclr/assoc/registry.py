@@ -18,7 +18,8 @@ class Method:
     ----------
     function
         ``module:name`` within `bayesmclr.assoc`. It is called with the cohort, and with ``threads`` and
-        each of `options` as keywords.
+        each of `options` as keywords; ``covar`` comes as the matrix ``covariates``. A method that
+        `is_conditional` gets the `Analysis` instead of the cohort and of the options that it holds.
     options
         The arguments of `screen` that it uses. `screen` refuses any other that is not at its default,
         except ``strata``, ``ancestry`` and ``seed``, which may be offered to every method.
@@ -54,23 +55,31 @@ class Method:
         return getattr(import_module(f"bayesmclr.assoc.{module}"), name)
 
 
-_FAMILY = ("covar", "condition", "genotype_model", "p_values", "reconstruct_parents", "parent_of_origin")
+_COVARIATES = ("covar", "covar_name", "categorical")
+_FAMILY = (*_COVARIATES, "condition", "genotype_model", "p_values", "reconstruct_parents", "parent_of_origin")
 _MATCHED = (*_FAMILY, "strata", "ancestry", "residual_axes", "pseudo_controls", "batch_check")
-_PLAIN = ("covar", "condition", "p_values")
+_PLAIN = (*_COVARIATES, "condition", "p_values")
 _MAPPED = (*_PLAIN, "ancestry", "seed")
 _NULL_SNPS = (*_MAPPED, "null_snps")
 _CLUSTERED = ("strata", "ancestry", "p_values", "seed")
 _either = partial(Method, quantitative=True)
-_KINSHIP = ("covar", "condition", "p_values", "grm", "kinship_estimator")
+_KINSHIP = (*_COVARIATES, "condition", "p_values", "grm", "kinship_estimator")
 _MIXED = (*_KINSHIP, "kinship_rank", "leave_chromosome_out", "seed")
 _related = partial(Method, compares="everyone", quantitative=True)
 
 METHODS = {
     "mclr": Method(
-        "screening:mclr", "conditional logistic regression on matched strata", _MATCHED, "strata", "strata"
+        "matched.screen:matched_screen",
+        "conditional logistic regression on matched strata",
+        _MATCHED,
+        "strata",
+        "strata",
     ),
     "tdt": Method(
-        "screening:tdt", "transmission disequilibrium test, on trios alone", _FAMILY, compares="trios"
+        "matched.screen:matched_screen",
+        "transmission disequilibrium test, on trios alone",
+        _FAMILY,
+        compares="trios",
     ),
     "combined": Method(
         "population.combined:combined",

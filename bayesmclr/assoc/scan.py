@@ -10,7 +10,10 @@ import pandas as pd
 
 from bayesmclr.arrays import Array
 from bayesmclr.assoc.loci import clump
+from bayesmclr.assoc.registry import METHODS
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
+from bayesmclr.errors import InputError
+from bayesmclr.likelihood.settings import AnalysisSettings
 from bayesmclr.results import Result, counted
 from bayesmclr.runtime.files import PathLike, write_tsv
 
@@ -50,15 +53,27 @@ class Scan(Result):
         ``FID``, ``IID`` and what the method estimated for each person, if anything.
     incomplete
         ``FID`` and ``IID`` of those who lack a covariate, if anyone does.
+    settings
+        The question that was asked. Any verb that is given this screen asks the same.
     """
 
     table: pd.DataFrame
     method: str = "mclr"
-    genotype_model: str = "multiplicative"
     notes: Sequence[str] = ()
     facts: Mapping[str, float | str] = field(default_factory=dict)
     people: pd.DataFrame | None = None
     incomplete: pd.DataFrame | None = None
+    settings: AnalysisSettings = field(default_factory=AnalysisSettings)
+
+    @property
+    def genotype_model(self) -> str:
+        """How genotypes were coded."""
+        return self.settings.genotype_model
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it is a test on the conditional likelihood, so that beta is a log relative risk."""
+        return self.method in METHODS and METHODS[self.method].is_conditional
 
     @staticmethod
     def tabulate(cohort: Cohort, columns: Mapping[str, Array | pd.Series]) -> pd.DataFrame:
@@ -68,6 +83,14 @@ class Scan(Result):
         table["locus"] = clump(cohort, table)
         first = [*VARIANT_TYPES, *STATISTICS, *(name for name in ("family_z", "batch_z") if name in table)]
         return table[first + [name for name in table if name not in first]]
+
+    def require_cohort(self, cohort: Cohort) -> None:
+        """Refuse a cohort that has other variants than were screened."""
+        if not cohort.variants["variant_id"].array.equals(self.table["variant_id"].array):
+            raise InputError(
+                f"The screen's {len(self.table):,} variants are not the cohort's {len(cohort.variants):,}. "
+                "Pass the cohort that was screened."
+            )
 
     def hits(self) -> pd.DataFrame:
         """The rows of the hits, best first."""

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from bayesmclr.assoc.matched.screen import CODINGS, GenotypeModel, matched_screen
 from bayesmclr.assoc.registry import METHODS
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
-from bayesmclr.likelihood.covariates import covariate_matrix, leading_axes
+from bayesmclr.likelihood.analysis import OPTIONS, Analysis
+from bayesmclr.likelihood.settings import GenotypeModel, PseudoControls
 from bayesmclr.runtime.cluster import Scheduler, on_cluster
 from bayesmclr.runtime.files import PathLike
 from bayesmclr.strata import Strata
@@ -29,11 +29,13 @@ def screen(
     *,
     method: str = "mclr",
     covar: PathLike | pd.DataFrame | None = None,
+    covar_name: str | Sequence[str] = (),
+    categorical: str | Sequence[str] = (),
     condition: str | Sequence[str] = (),
     residual_axes: int = 0,
     ancestry: "Eigenmap | None" = None,
     genotype_model: GenotypeModel = "multiplicative",
-    pseudo_controls: Literal["complement", "all"] = "complement",
+    pseudo_controls: PseudoControls = "complement",
     p_values: Literal["saddlepoint", "normal"] = "saddlepoint",
     batch_check: bool = True,
     reconstruct_parents: bool = False,
@@ -64,7 +66,9 @@ def screen(
         ``mclr``, or ``tdt`` for the classical transmission test, which uses trios only.
         `registry.METHODS` lists the others. An option that the method would ignore is refused.
     covar
-        A table of numeric or categorical covariates, with ``IID`` and perhaps ``FID``.
+        A table of covariates, with ``IID`` and perhaps ``FID``. The notes say how each column was read.
+    covar_name, categorical
+        The columns to use, by default all; and those whose values are levels. ``sex`` needs no table.
     condition
         IDs of variants to adjust for.
     residual_axes, ancestry
@@ -107,65 +111,47 @@ def screen(
     """
     given = dict(locals())
     require_choice("method", method, METHODS)
-    require_choice("genotype_model", genotype_model, CODINGS)
-    require_choice("pseudo_controls", pseudo_controls, ("complement", "all"))
     require_choice("p_values", p_values, ("saddlepoint", "normal"))
-    given["condition"] = (
-        (condition,) if isinstance(condition, str) else tuple(() if condition is None else condition)
-    )
     chosen = METHODS[method]
-    for option, default in (screen.__kwdefaults__ or {}).items():
-        if option in ("method", *ALWAYS_ALLOWED, *chosen.options):
-            continue
-        if given[option] is not None if default is None else given[option] != default:
-            takers = ", ".join(name for name, other in METHODS.items() if option in other.options)
-            raise InputError(f"Method {method!r} does not use {option}. Leave it out, or choose: {takers}.")
+    _refuse_unused(method, given)
     if not chosen.quantitative and cohort.samples["trait"].count() and not cohort.samples["status"].count():
         takers = ", ".join(name for name, other in METHODS.items() if other.quantitative)
         raise InputError(f"Method {method!r} needs affection status. For a trait, choose from: {takers}.")
-    known = covariate_matrix(cohort, covar)
+    analysis = Analysis.of(
+        cohort,
+        strata if chosen.is_conditional else None,
+        trios_only=chosen.compares == "trios",
+        **{option: given[option] for option in OPTIONS},
+    )
     options = {option: given[option] for option in chosen.options}
-    if "covar" in options and method not in ("mclr", "tdt"):
-        del options["covar"]
-        options["covariates"] = known
     with on_cluster(scheduler):
-        scan = chosen.load()(cohort, threads=threads, **options)
-    if known is None or not (lacking := known.isna().any(axis=1)).any():
-        return scan
-    return replace(scan, incomplete=cohort.samples.loc[lacking, ["FID", "IID"]])
+        if chosen.is_conditional:
+            own = {name: value for name, value in options.items() if name not in ("strata", *OPTIONS)}
+            scan = chosen.load()(analysis, threads=threads, **own)
+        else:
+            scan = chosen.load()(cohort, threads=threads, **_with_matrix(options, analysis))
+            scan = replace(scan, notes=(*analysis.remarks, *scan.notes), settings=analysis.settings)
+    if analysis.lacks_covariate.any():
+        return replace(scan, incomplete=cohort.samples.loc[analysis.lacks_covariate, ["FID", "IID"]])
+    return scan
 
 
-def mclr(
-    cohort: Cohort,
-    *,
-    strata: Strata | None,
-    covar: PathLike | pd.DataFrame | None,
-    ancestry: "Eigenmap | None",
-    residual_axes: int,
-    **options: Any,
-) -> Scan:
-    """The matched screen. See `screen`."""
-    if strata is None and (cohort.roles["role"] == "control").any():
-        raise InputError(
-            "This cohort has controls, so it needs strata: pass match(cohort, eigenmap(cohort))."
-        )
-    return matched_screen(
-        cohort,
-        Strata.from_trios(cohort) if strata is None else strata,
-        classical=False,
-        covariates=covariate_matrix(cohort, covar, leading_axes(ancestry, residual_axes)),
-        **options,
-    )
+def _refuse_unused(method: str, given: dict[str, Any]) -> None:
+    """An option that the method would ignore must be left at its default."""
+    for option, default in (screen.__kwdefaults__ or {}).items():
+        value = given[option]
+        if option in ("method", *ALWAYS_ALLOWED, *METHODS[method].options) or value is None:
+            continue
+        if default is None or (len(value) > 0 if default == () else value != default):
+            takers = ", ".join(name for name, other in METHODS.items() if option in other.options)
+            raise InputError(f"Method {method!r} does not use {option}. Leave it out, or choose: {takers}.")
 
 
-def tdt(cohort: Cohort, *, covar: PathLike | pd.DataFrame | None, **options: Any) -> Scan:
-    """The transmission disequilibrium test: the matched screen with every proband alone."""
-    return matched_screen(
-        cohort,
-        Strata.from_trios(cohort),
-        classical=True,
-        covariates=covariate_matrix(cohort, covar),
-        pseudo_controls="complement",
-        batch_check=True,
-        **options,
-    )
+def _with_matrix(options: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
+    """A method's options, with what it adjusts for as the analysis has read it."""
+    if "covar" not in options:
+        return options
+    others = {
+        name: value for name, value in options.items() if name not in ("covar", "covar_name", "categorical")
+    }
+    return others | {"covariates": analysis.covariates, "condition": analysis.settings.condition}

@@ -1,24 +1,26 @@
 """The verb `posterior`: check the options, choose the variants, build, sample and summarise."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from inspect import signature
 from threading import Lock
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
+from bayesmclr.assoc.matched.screen import matched_screen
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.screening import screen
 from bayesmclr.bayes.problem import Problem
-from bayesmclr.bayes.registry import POLYGENIC, UNMATCHED, builder
+from bayesmclr.bayes.registry import MODELS, Model
 from bayesmclr.bayes.result import Posterior, summarise, typed
-from bayesmclr.bayes.settings import Settings
+from bayesmclr.bayes.settings import FEWEST, Settings
 from bayesmclr.cohort import Cohort
-from bayesmclr.errors import InputError, require_choice
-from bayesmclr.likelihood.covariates import covariate_matrix, leading_axes, with_known_covariates
-from bayesmclr.results import counted
+from bayesmclr.errors import InputError
+from bayesmclr.likelihood.analysis import OPTIONS, Analysis, Names
+from bayesmclr.likelihood.settings import CODINGS, AnalysisSettings, GenotypeModel, PseudoControls
 from bayesmclr.runtime.cluster import Scheduler, on_cluster
 from bayesmclr.runtime.files import PathLike
 from bayesmclr.runtime.parallel import thread_count
@@ -44,9 +46,14 @@ def posterior(
     model: PathLike = "hierarchical",
     priors: Mapping[str, Any] | None = None,
     covar: PathLike | pd.DataFrame | None = None,
-    condition: str | Sequence[str] = (),
-    residual_axes: int = 0,
-    borrowing: Literal["checked", "pooled"] = "checked",
+    covar_name: Names = None,
+    categorical: Names = None,
+    condition: Names = None,
+    residual_axes: int | None = None,
+    genotype_model: GenotypeModel | None = None,
+    pseudo_controls: PseudoControls | None = None,
+    batch_check: bool | None = None,
+    reconstruct_parents: bool | None = None,
     inflation: float | None = None,
     effect_groups: PathLike | pd.DataFrame | None = None,
     heterogeneity_by: PathLike | pd.DataFrame = "design",
@@ -67,20 +74,21 @@ def posterior(
     Parameters
     ----------
     strata
-        From `match` or `Strata.from_table`. Trios alone need none.
+        From `match` or `Strata.from_table`. Trios alone need none, and `scan` brings its own.
     scan
-        The screen of this cohort. Without it, and with `variants`, the prior is the stated one.
+        The screen of this cohort, whose analysis the fit inherits. Without it, and with `variants`, the
+        prior is the stated one.
     variants, max_hits
         The IDs to fit. By default the screen's hits, up to `max_hits`, with each locus's lead first.
     model
         A name in `MODELS`, or an edited copy of its TOML file.
     priors
         Changes to the model's ``[prior]`` table.
-    covar, condition, residual_axes
-        What to adjust for, as in `screen`.
-    borrowing
-        ``checked`` allows for an artefact in the controls wherever there are trios too. ``pooled`` trusts
-        them.
+    covar, covar_name, categorical, condition, residual_axes
+        What to adjust for, as in `screen`. With `scan`, leave these and the next four out: they are
+        inherited, and a conflict is refused.
+    genotype_model, pseudo_controls, batch_check, reconstruct_parents
+        As in `screen`. With ``batch_check=False``, the controls are trusted whatever the trios say.
     inflation
         A factor on every variance, for confounding. By default, the part of the screen's lambda that neither
         chance nor the transmissions explain.
@@ -106,8 +114,8 @@ def posterior(
     [['snp51', True]]
     """
     given = dict(locals())
-    with on_cluster(given.pop("scheduler")), _PYTENSOR:
-        return fit(_problem(**given))
+    with on_cluster(scheduler):
+        return fit(pose(**given))
 
 
 def build_model(
@@ -115,16 +123,18 @@ def build_model(
 ) -> "pm.Model":
     """The unsampled PyMC model that `posterior` would fit with the same arguments."""
     problem = pose(cohort, strata, scan, **options)
-    if not len(problem.variants) and problem.settings.model not in POLYGENIC:
+    if not len(problem.variants) and not problem.model.polygenic:
         raise InputError("The screen has no hit to build a model for. Name the variants.")
     with on_cluster(options.get("scheduler")):
-        return builder(problem.settings.model).build(problem)
+        return problem.model.load().build(problem)
 
 
 def add_likelihood(
     beta: Any, cohort: Cohort, strata: Strata | None = None, *, variants: str | Sequence[str], **options: Any
 ) -> None:
     """Add the conditional likelihood of `variants` to your own PyMC model, at one effect `beta` a variant.
+
+    `options` are those of `posterior` that shape the likelihood. Pass ``scan=`` to inherit a screen's.
 
     Examples
     --------
@@ -137,96 +147,81 @@ def add_likelihood(
     """
     from bayesmclr.bayes.models.fixed import add_curves
 
+    options["model"] = "fixed"
     add_curves(pose(cohort, strata, variants=variants, **options), beta)
 
 
-def pose(*arguments: Any, **options: Any) -> Problem:
-    """What `posterior` would hand to a builder, given the same arguments."""
-    given = signature(posterior).bind(*arguments, **options)
-    given.apply_defaults()
-    del given.arguments["scheduler"]
-    return _problem(**given.arguments)
+def pose(*arguments: Any, inherited: AnalysisSettings | None = None, **options: Any) -> Problem:
+    """What `posterior` would hand to a builder, given the same arguments.
 
-
-def _problem(
-    cohort: Cohort,
-    strata: Strata | None,
-    scan: Scan | None,
-    variants: str | Sequence[str] | None,
-    max_hits: int,
-    model: PathLike,
-    priors: Mapping[str, Any] | None,
-    covar: PathLike | pd.DataFrame | None,
-    condition: str | Sequence[str],
-    residual_axes: int,
-    draws: int | None,
-    tune: int | None,
-    chains: int | None,
-    **options: Any,
-) -> Problem:
-    settings = Settings.load(model, priors, draws=draws, tune=tune, chains=chains)
-    require_choice("borrowing", options["borrowing"], ("checked", "pooled"))
-    thread_count(options["threads"])
-    if options["effect_groups"] is not None and settings.model != "hierarchical":
-        raise InputError(
-            f"effect_groups belongs to the hierarchical model, not to {settings.model}. Drop one."
-        )
-    if options["inflation"] is not None and not 1 <= options["inflation"] < np.inf:
-        raise InputError(f"inflation must be 1 or more, not {options['inflation']}.")
-    if not 1 <= max_hits <= MOST_VARIANTS:
-        raise InputError(f"max_hits must be from 1 to {MOST_VARIANTS:,}, not {max_hits}.")
-    if not 0 <= options["seed"] < 2**63:
-        raise InputError(f"seed must be from 0 to 2**63, not {options['seed']}.")
-    polygenic, unmatched = settings.model in POLYGENIC, settings.model in UNMATCHED
-    if options["grm"] is not None and not polygenic:
-        raise InputError(f"Model {settings.model!r} does not use grm. Choose from: {', '.join(POLYGENIC)}.")
-    if polygenic and condition:
-        raise InputError(f"Model {settings.model!r} fits its variants together. Name them all as variants.")
-    conditioning = cohort.variant_positions([condition] if isinstance(condition, str) else [*condition])
-    axes = leading_axes(options["ancestry"], residual_axes)
-    if unmatched:
-        strata = Strata(cohort.table[["FID", "IID", "role"]].head(0).assign(stratum=0))
-    trios_only = scan is not None and scan.method == "tdt"
-    if strata is None and not trios_only and (cohort.roles["role"] == "control").any():
-        raise InputError(
-            "This cohort has controls, so it needs strata: pass match(cohort, eigenmap(cohort))."
-        )
-    strata = Strata.from_trios(cohort) if strata is None else strata
-    if scan is not None and not np.array_equal(scan.table["variant_id"], cohort.variants["variant_id"]):
-        raise InputError(
-            f"The scan's {len(scan.table):,} variants are not the cohort's {len(cohort.variants):,}. "
-            "Use the cohort that was screened."
-        )
-    if variants is None:
-        method: dict[str, Any] = {"method": "lmm", "grm": options["grm"]} if unmatched else {}
-        method |= {"condition": condition, "residual_axes": residual_axes, "ancestry": options["ancestry"]}
-        scan = (
-            screen(cohort, strata, covar=covar, threads=options["threads"], **method)
-            if scan is None
-            else scan
-        )
-        leads = (
-            cohort.variant_positions(scan.loci["variant_id"].head(max_hits).tolist()) if polygenic else None
-        )
-        positions, notes = _hits(cohort, scan, max_hits) if leads is None else (leads, [])
-    elif polygenic and not len(variants):
-        positions, notes = np.empty(0, np.int64), []
-    else:
-        positions, notes = _named(cohort, variants), []
-    covariates = covariate_matrix(cohort, covar, axes)
-    strata, lacking = with_known_covariates(strata, cohort, covariates)
-    notes += [f"{counted(lacking, 'person', 'people')} lacked a covariate and met no match."] * (lacking > 0)
-    return Problem(
+    `inherited` are the settings of an earlier fit, where there is no screen to take them from.
+    """
+    bound = signature(posterior).bind(*arguments, **options)
+    bound.apply_defaults()
+    given = bound.arguments
+    cohort, scan, variants = given["cohort"], given["scan"], given["variants"]
+    settings = Settings.load(given["model"], given["priors"], **{name: given[name] for name in FEWEST})
+    model = MODELS[settings.model]
+    _check(settings.model, given)
+    if scan is not None:
+        scan.require_cohort(cohort)
+    analysis = Analysis.of(
         cohort,
-        strata,
-        scan,
-        positions,
-        covariates,
-        settings,
-        **options,
-        conditioning=conditioning,
-        notes=notes,
+        given["strata"] if model.matched else None,
+        inherited=inherited if scan is None else scan.settings,
+        **{name: given[name] for name in OPTIONS},
     )
+    notes = analysis.notes if model.matched else [*analysis.remarks]
+    if variants is None:
+        scan = _screen(analysis, model, given) if scan is None else scan
+        positions = _hits(cohort, scan, model, given["max_hits"], notes)
+    elif model.polygenic and not len(variants):
+        positions = np.empty(0, np.int64)
+    else:
+        positions = _named(cohort, variants)
+    analysis = _suited(analysis, settings.model, notes)
+    own = ("inflation", "effect_groups", "heterogeneity_by", "ancestry", "grm", "seed", "threads")
+    return Problem(analysis, scan, positions, settings, notes=notes, **{name: given[name] for name in own})
+
+
+def _check(name: str, given: Mapping[str, Any]) -> None:
+    thread_count(given["threads"])
+    for option in ("effect_groups", "grm"):
+        if given[option] is not None and option not in MODELS[name].options:
+            takers = ", ".join(other for other, model in MODELS.items() if option in model.options)
+            raise InputError(f"Model {name!r} does not use {option}. Leave it out, or choose: {takers}.")
+    if given["inflation"] is not None and not 1 <= given["inflation"] < np.inf:
+        raise InputError(f"inflation must be 1 or more, not {given['inflation']}.")
+    if not 1 <= given["max_hits"] <= MOST_VARIANTS:
+        raise InputError(f"max_hits must be from 1 to {MOST_VARIANTS:,}, not {given['max_hits']}.")
+    if not 0 <= given["seed"] < 2**63:
+        raise InputError(f"seed must be from 0 to 2**63, not {given['seed']}.")
+
+
+def _screen(analysis: Analysis, model: Model, given: Mapping[str, Any]) -> Scan:
+    """The screen that chooses a model's variants, where the user gave neither."""
+    if model.matched:
+        return matched_screen(analysis, threads=given["threads"])
+    options = {name: given[name] for name in (*OPTIONS, "grm", "threads") if given[name] is not None}
+    return screen(analysis.cohort, method="lmm", **options)
+
+
+def _suited(analysis: Analysis, name: str, notes: list[str]) -> Analysis:
+    """The analysis as far as a model can follow it. What it cannot follow goes into `notes`."""
+    model, settings = MODELS[name], analysis.settings
+    if CODINGS[settings.genotype_model][0] != "multiplicative":
+        if model.own_coding:
+            notes.append(
+                f"The {name} model's beta is for each copy, unlike the {settings.genotype_model} screen's."
+            )
+        else:
+            notes.append(f"beta is the effect under the {settings.genotype_model} model, as in the screen.")
+    if settings.genotype_model == "general" and not model.own_coding:
+        notes.append("beta is for each copy, as in the screen. The genotype model fits dominance too.")
+    if settings.reconstruct_parents and (model.together or model.own_coding):
+        notes.append(f"The {name} model cannot use sibships that lack a parent.")
+        return replace(analysis, reconstructs=False)
+    return analysis
 
 
 def _named(cohort: Cohort, variants: str | Sequence[str]) -> Ints:
@@ -236,39 +231,41 @@ def _named(cohort: Cohort, variants: str | Sequence[str]) -> Ints:
     return cohort.variant_positions(names)
 
 
-def _hits(cohort: Cohort, scan: Scan, most: int) -> tuple[Ints, list[str]]:
+def _hits(cohort: Cohort, scan: Scan, model: Model, most: int, notes: list[str]) -> Ints:
     """The hits, best first. When there are too many, every locus's lead goes before any other hit."""
-    hits = scan.hits()["variant_id"]
+    hits, leads = scan.hits()["variant_id"], scan.loci["variant_id"]
+    if model.polygenic:
+        return cohort.variant_positions(leads.head(most).tolist())
     if hits.empty:
-        return np.empty(0, np.int64), [
-            "The screen has no hit, so nothing was fitted. Name variants to fit them."
-        ]
-    kept = pd.concat([scan.loci["variant_id"], hits]).drop_duplicates().head(most)
-    note = (
-        f"Of {len(hits):,} hits, {most:,} were fitted: the loci's leads, then the best others. See max_hits."
-    )
-    return cohort.variant_positions(hits[hits.isin(kept)].tolist()), [note] * (len(hits) > most)
+        notes.append("The screen has no hit, so nothing was fitted. Name variants to fit them.")
+    if len(hits) > most:
+        notes.append(
+            f"Of {len(hits):,} hits, {most:,} were fitted: the loci's leads, then the best others. See "
+            "max_hits."
+        )
+    kept = pd.concat([leads, hits]).drop_duplicates().head(most)
+    return cohort.variant_positions(hits[hits.isin(kept)].tolist())
 
 
 def fit(problem: Problem) -> Posterior:
     """Build, sample and summarise the model of `problem`."""
     from xarray import Dataset, DataTree
 
-    name, dims, coords = (
-        problem.settings.model,
-        ("chain", "draw", "variant"),
-        {"variant": problem.variant_ids},
-    )
-    if not len(problem.variants) and name not in POLYGENIC:
+    name, settings = problem.settings.model, problem.analysis.settings
+    dims, coords = ("chain", "draw", "variant"), {"variant": problem.variant_ids}
+    if not len(problem.variants) and not problem.model.polygenic:
         nothing = Dataset({"beta": (dims, np.empty((0, 0, 0)))}, {"variant": np.empty(0, str)})
         table = typed(pd.DataFrame(columns=["sound"]))
-        return Posterior(table, DataTree.from_dict({"posterior": nothing}), name, tuple(problem.notes))
+        return Posterior(
+            table, DataTree.from_dict({"posterior": nothing}), name, tuple(problem.notes), settings
+        )
     from bayesmclr.bayes.backend.sampling import sample
 
-    module = builder(name)
-    model = module.build(problem)
-    sampled = sample(model, problem.settings.sampler, problem.seed)
-    idata, description = sampled.idata, module.describe(problem, model, sampled.idata)
+    with _PYTENSOR:
+        builder = problem.model.load()
+        model = builder.build(problem)
+        sampled = sample(model, problem.settings.sampler, problem.seed)
+        idata, description = sampled.idata, builder.describe(problem, model, sampled.idata)
     prior = {"beta": description.prior, "beta_if_not_zero": description.prior_effects}
     idata["prior"] = Dataset(
         {key: (dims, draws[None]) for key, draws in prior.items() if draws is not None}, coords
@@ -279,7 +276,7 @@ def fit(problem: Problem) -> Posterior:
         problem.cohort.variants[["variant_id", "effect_allele"]].iloc[problem.variants].reset_index(drop=True)
     )
     table = table.assign(**summarise("beta", beta)).join(sampled.checks)
-    if name != "polygenic":  # Its beta is in the units of a quantitative trait.
+    if not problem.model.quantitative:
         for suffix, part in {"": "mean", "_lower": "lower", "_upper": "upper"}.items():
             table[f"relative_risk{suffix}"] = np.exp(table[f"beta_{part}"])
     table["false_sign_rate"] = np.minimum((beta <= 0).mean(axis=(0, 1)), (beta >= 0).mean(axis=(0, 1)))
@@ -289,4 +286,5 @@ def fit(problem: Problem) -> Posterior:
         table["screen_beta"] = screened["beta"].to_numpy()
         table["flag"] = screened["flag"].fillna("").to_numpy() if "flag" in screened else ""
     table.loc[~table["sound"], [column for column in table if column.endswith(("_lower", "_upper"))]] = np.nan
-    return Posterior(typed(table), idata, name, (*problem.notes, *sampled.notes))
+    grouping = {"heterogeneity_by": problem.heterogeneity_by, "ancestry": problem.ancestry}
+    return Posterior(typed(table), idata, name, (*problem.notes, *sampled.notes), settings, grouping)

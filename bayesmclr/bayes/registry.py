@@ -5,6 +5,7 @@ and add its line to `MODELS`.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -18,20 +19,59 @@ if TYPE_CHECKING:
 
     from bayesmclr.bayes.problem import Problem
 
+
+@dataclass(frozen=True)
+class Model:
+    """One value of ``model``.
+
+    Attributes
+    ----------
+    module
+        Its `Builder`, within `bayesmclr.bayes.models`.
+    options
+        The arguments of `posterior` that only some models use.
+    matched
+        It is on the conditional likelihood. The others keep relatives, and their screen is the mixed model.
+    together
+        It fits its variants in one regression, each adjusted for the others.
+    models_artefacts
+        It needs no batch check, since it has a term for an artefact.
+    own_coding
+        It codes genotypes in its own way, whatever the screen's genotype model.
+    quantitative
+        Its beta is in the units of a trait.
+    """
+
+    module: str
+    options: tuple[str, ...] = ()
+    matched: bool = True
+    together: bool = False
+    models_artefacts: bool = False
+    own_coding: bool = False
+    quantitative: bool = False
+
+    @property
+    def polygenic(self) -> bool:
+        """Whether it uses kinship. It then gives heritability even with no variant."""
+        return "grm" in self.options
+
+    def load(self) -> "Builder":
+        """Import the model's module, and with it PyMC."""
+        return cast(Builder, import_module(f"bayesmclr.bayes.models.{self.module}"))
+
+
+_polygenic = partial(Model, options=("grm",), together=True)
+
 MODELS = {
-    "hierarchical": "bayesmclr.bayes.models.hierarchical",
-    "fixed": "bayesmclr.bayes.models.fixed",
-    "joint": "bayesmclr.bayes.models.joint",
-    "genotype": "bayesmclr.bayes.models.genotype",
-    "heterogeneity": "bayesmclr.bayes.models.heterogeneity",
-    "polygenic": "bayesmclr.bayes.models.polygenic",
-    "polygenic-binary": "bayesmclr.bayes.models.polygenic_binary",
-    "polygenic-matched": "bayesmclr.bayes.models.polygenic_matched",
+    "hierarchical": Model("hierarchical", ("effect_groups",), models_artefacts=True),
+    "fixed": Model("fixed"),
+    "joint": Model("joint", together=True),
+    "genotype": Model("genotype", own_coding=True),
+    "heterogeneity": Model("heterogeneity"),
+    "polygenic": _polygenic("polygenic", matched=False, own_coding=True, quantitative=True),
+    "polygenic-binary": _polygenic("polygenic_binary", matched=False, own_coding=True),
+    "polygenic-matched": _polygenic("polygenic_matched"),
 }
-UNMATCHED = ("polygenic", "polygenic-binary")
-"""These models keep relatives and use no strata; their screen is the mixed model."""
-POLYGENIC = (*UNMATCHED, "polygenic-matched")
-"""These use kinship, fit their variants together, and give heritability even with no variant."""
 PRIOR_DRAWS = 2000
 
 
@@ -72,8 +112,3 @@ class Builder(Protocol):
 
     def describe(self, problem: "Problem", model: "pm.Model", idata: "DataTree") -> Description:
         """The prior and the further columns of a sampled model."""
-
-
-def builder(name: str) -> Builder:
-    """Import a model's module, and with it PyMC."""
-    return cast(Builder, import_module(MODELS[name]))

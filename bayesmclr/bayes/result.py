@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Floats
 from bayesmclr.errors import InputError
+from bayesmclr.likelihood.settings import AnalysisSettings
 from bayesmclr.results import Result, counted
 from bayesmclr.runtime.files import PathLike, atomic
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import DataTree
 
+GROUPINGS = ("design", "source", "cluster")
+"""The values of ``heterogeneity_by`` that are no table."""
 TEXT_COLUMNS = ("variant_id", "effect_allele", "flag")
 CONTRACT = (
     "variant_id",
@@ -58,12 +61,18 @@ class Posterior(Result):
         A plain ArviZ tree. Its ``posterior`` and ``prior`` groups hold ``beta`` over ``variant``.
     notes
         What a reader should know about this fit, in sentences that name no person.
+    settings
+        The question that was asked, if it is on record. The checks of a fit inherit it.
+    options
+        The arguments of `posterior` that put people in groups, which the checks inherit too.
     """
 
     table: pd.DataFrame
     idata: "DataTree"
     model: str = "hierarchical"
     notes: Sequence[str] = ()
+    settings: AnalysisSettings | None = None
+    options: dict[str, Any] = field(default_factory=dict)
 
     def summary(self) -> dict[str, str]:
         """The model, and counts of variants and of the sampler's failures."""
@@ -132,8 +141,15 @@ class Posterior(Result):
         if Path(path).suffix != ".nc":
             return super().save(path)
         tree = self.idata.copy()
-        record = {"model": self.model, "notes": list(self.notes), "table": self.table.to_dict("list")}
-        tree.attrs = tree.attrs | {"bayesmclr": json.dumps(record)}
+        record: dict[str, Any] = {
+            "model": self.model,
+            "notes": list(self.notes),
+            "table": self.table.to_dict("list"),
+        }
+        record["options"] = {k: v for k, v in self.options.items() if isinstance(v, str) and v in GROUPINGS}
+        if self.settings:
+            record["settings"] = vars(self.settings.without_people())
+        tree.attrs = tree.attrs | {"bayesmclr": json.dumps(record, default=np.generic.item)}
         # HDF5 crashes the process when a write of its own finds the disk full.
         tree.to_netcdf(content := BytesIO(), engine="h5netcdf")
         with atomic(path) as scratch:
@@ -152,7 +168,15 @@ class Posterior(Result):
             raise InputError(
                 f"{path} is missing, or is not a posterior that bayesmclr saved as .nc."
             ) from None
-        return cls(typed(pd.DataFrame(record["table"])), tree, record["model"], tuple(record["notes"]))
+        settings = AnalysisSettings.restore(record["settings"]) if "settings" in record else None
+        return cls(
+            typed(pd.DataFrame(record["table"])),
+            tree,
+            record["model"],
+            tuple(record["notes"]),
+            settings,
+            record.get("options", {}),
+        )
 
 
 def typed(table: pd.DataFrame) -> pd.DataFrame:

@@ -12,11 +12,12 @@ from bayesmclr.assoc.scan import Scan
 from bayesmclr.bayes.inference import fit as fit_problem
 from bayesmclr.bayes.inference import pose
 from bayesmclr.bayes.models.people_groups import group_of_entries, grouped
+from bayesmclr.bayes.registry import MODELS
 from bayesmclr.bayes.result import Posterior
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.genotypes.rows import as_floats
-from bayesmclr.likelihood.curves import EXACT_UP_TO, Lines, restricted
+from bayesmclr.likelihood.curves import EXACT_UP_TO, Lines
 from bayesmclr.likelihood.kernel import Evaluation, as_weights, evaluate
 from bayesmclr.likelihood.terms import Terms
 from bayesmclr.results import Result, counted
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 DRAWS = 1000
-MATCHED_MODELS = ("hierarchical", "fixed", "joint", "genotype", "heterogeneity")
+MATCHED_MODELS = [name for name, model in MODELS.items() if not model.polygenic]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +57,21 @@ class _Predictor:
             raise InputError(
                 f"Sampling failed for {variant_id}, so its draws cannot be used. Raise draws and tune."
             )
-        joint = fit.model == "joint"
-        names = fit.table["variant_id"].tolist() if joint else [variant_id]
-        problem = pose(cohort, strata, variants=names, model=fit.model, **options)
+        names = fit.table["variant_id"].tolist() if MODELS[fit.model].together else [variant_id]
+        options = fit.options | options
+        problem = pose(cohort, strata, inherited=fit.settings, variants=names, model=fit.model, **options)
         sampled = fit.idata[group].to_dataset().sel(variant=names).stack(sample=("chain", "draw"))
         sampled = sampled.isel(sample=slice(None, None, max(1, sampled.sizes["sample"] // DRAWS)))
         if "group_beta" in sampled:
-            problem, people, _ = grouped(problem)
-        design, adjustment, variants = problem.designs(
-            guarded=fit.model != "hierarchical", several_variants=joint
-        )[0]
-        values, lines = design.tile(variants).values, Lines.of(design, adjustment, variants)
+            problem, people, groups = grouped(problem)
+            if groups != sampled["group"].to_numpy().tolist():
+                raise InputError(
+                    "These are not the groups that were fitted. Give the fit's heterogeneity_by."
+                )
+        test, variants = problem.likelihoods()[0]
+        test = replace(test, coding="multiplicative") if problem.model.own_coding else test
+        design, lines = test.design, Lines.of(test, variants)
+        values = design.tile(variants).values
         columns, draws = lines.values, sampled["beta"].to_numpy()
         if "dominance" in sampled:
             columns = np.hstack([columns, as_floats(design.coded(values, "heterozygous"))])
@@ -74,9 +79,9 @@ class _Predictor:
         if "group_beta" in sampled:
             draws = sampled["group_beta"].to_numpy()[0]
             member = np.zeros((len(columns), len(draws)))
-            member[design.terms.rows, group_of_entries(design, people)] = 1
+            member[test.terms.rows, group_of_entries(test, people)] = 1
             columns = columns * member
-        terms = restricted(design.terms, ~np.isnan(columns[design.terms.rows]).any(axis=1))
+        terms = test.terms.among(~np.isnan(columns[test.terms.rows]).any(axis=1))
         return cls(
             terms,
             design.person,
@@ -144,7 +149,8 @@ def predictive_check(
 
     A replicate chooses the affected anew within each set. Given a draw, the count's mean and variance are
     exact and its shape is taken as normal. A misfit in the heterozygotes points to dominance, or to bad
-    calls. `options` are those of the fit that shape the likelihood, such as ``covar``.
+    calls. The analysis is the fit's own. `options` are needed only for what a saved fit leaves out: its
+    tables of people, such as ``covar``.
     """
     from scipy.special import ndtr
 
@@ -200,7 +206,7 @@ def log_likelihood(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Result):
+class Ranking(Result):
     """Fits ranked by how well they predict a stratum that they have not seen.
 
     Attributes
@@ -232,7 +238,7 @@ class Comparison(Result):
 
 def compare(
     fits: Mapping[str, Posterior], cohort: Cohort, strata: Strata | None, variant_id: str, **options: Any
-) -> Comparison:
+) -> Ranking:
     """Rank `fits`, by name, by Pareto-smoothed leave-one-out over strata at one variant."""
     import arviz as az
 
@@ -258,7 +264,7 @@ def compare(
     for column, values in (("behind", behind), ("gain", pointwise)):
         table.insert(1, f"{column}_se", (values.std() * np.sqrt(len(values))).to_numpy())
         table.insert(1, column, values.sum().to_numpy())
-    return Comparison(table.sort_values("behind", ignore_index=True), variant_id)
+    return Ranking(table.sort_values("behind", ignore_index=True), variant_id)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

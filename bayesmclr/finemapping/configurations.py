@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.finemapping.search import Target, run_chain
-from bayesmclr.likelihood.complete import Comparison
+from bayesmclr.likelihood.complete import ComparedRows
 from bayesmclr.likelihood.quadratic import Expansion, first_expansion
 from bayesmclr.runtime.parallel import map_blocks, split
 
@@ -104,7 +104,7 @@ def _by_marker(members: Ints, amounts: Floats, markers: int) -> Floats:
 
 
 def explore(
-    comparison: Comparison,
+    comparison: ComparedRows,
     values: Floats,
     weights: Floats,
     prior: Prior,

@@ -7,15 +7,17 @@ import pandas as pd
 
 from bayesmclr.annotation.regions import Region
 from bayesmclr.arrays import Floats, Ints
-from bayesmclr.cohort import VARIANT_TYPES, Cohort
+from bayesmclr.assoc.matched.mclr import Mclr
+from bayesmclr.bayes.inference import fit as fit_model
+from bayesmclr.bayes.problem import Problem
+from bayesmclr.bayes.settings import Settings
+from bayesmclr.cohort import VARIANT_TYPES
 from bayesmclr.errors import InputError
 from bayesmclr.finemapping.configurations import AGREEMENT, Configurations, Prior, explore
 from bayesmclr.finemapping.sets import CredibleSet, credible_sets, standardised
-from bayesmclr.likelihood.complete import Comparison, Markers
-from bayesmclr.likelihood.quadratic import marginal_z
-from bayesmclr.numerics.tails import normal_log_p
+from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.complete import ComparedRows, Markers
 from bayesmclr.results import counted
-from bayesmclr.strata import Strata
 
 IMPURE_BELOW = 0.5
 POORLY_CALLED = 0.8
@@ -37,26 +39,25 @@ EFFECT_TYPES = {"credible_set": "int64", "variant_id": "str", "effect_allele": "
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """What all loci share; see `finemap` for the options. `covar` is `covariates` as a table with IDs."""
+    """What all loci share; see `finemap` for the options."""
 
-    strata: Strata
-    covar: pd.DataFrame | None
-    covariates: pd.DataFrame | None
     weights: pd.Series | None
     prior: Prior
     coverage: float
     min_purity: float
-    batch_check: bool
     joint_effects: bool
     seed: int
     threads: int | None
 
 
-def map_locus(cohort: Cohort, region: Region, job: Job) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """The tables of `FineMap` for `cohort`'s variants, and notes. Sets count from 1."""
-    markers = Markers.of(
-        Comparison.of(cohort, job.strata, job.covariates), batch_check=job.batch_check, seed=job.seed
-    )
+def map_locus(analysis: Analysis, region: Region, job: Job) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The tables of `FineMap` for the analysis's variants, and notes. Sets count from 1."""
+    cohort, comparison = analysis.cohort, ComparedRows.of(analysis)
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        screen = Mclr(analysis.contrasts(comparison.design.inheritance))
+        alone = screen.evidence(np.arange(len(cohort.variants)))
+    z, strength = alone.pooled[0].z, np.abs(alone.log_p) / np.log(10)
+    markers = Markers.of(comparison, np.isfinite(z), alone.failed, job.seed)
     ids, marker = cohort.variants["variant_id"].reset_index(drop=True), markers.marker
     weights = np.ones(len(ids)) if job.weights is None else job.weights.reindex(ids, fill_value=1).to_numpy()
     weights = np.where(marker >= 0, weights, 0.0)
@@ -74,15 +75,13 @@ def map_locus(cohort: Cohort, region: Region, job: Job) -> tuple[dict[str, pd.Da
     column = np.where(weights > 0, np.searchsorted(searched, marker), -1)
     share = weights / weights.max() / np.r_[pooled, 1][marker].clip(1e-300)
     pip, unit = found.inclusion[column.clip(0, len(searched) - 1)] * share, standardised(markers.values)
-    evidence = marginal_z(markers.comparison, markers.values)
-    sets.sort(key=lambda credible: -abs(evidence[searched[credible.members[0]]]))
-    z = np.r_[evidence, np.nan][marker] * markers.sign
+    sets.sort(key=lambda credible: -strength[marker == searched[credible.members[0]]].max())
     label = np.zeros(len(searched) + 1, int)
     for number, credible in enumerate(sets, 1):
         label[credible.members] = number
-    lead = int(np.nanargmax(np.abs(z)))
+    lead = int(np.argmax(np.where(marker >= 0, strength, -1)))
     flags = {
-        "batch": markers.failed,
+        "batch": alone.failed,
         "poorly_called": markers.call_rate < POORLY_CALLED,
         "uninformative": marker < 0,
     }
@@ -90,14 +89,14 @@ def map_locus(cohort: Cohort, region: Region, job: Job) -> tuple[dict[str, pd.Da
     table = table.assign(
         credible_set=table["credible_set"].mask(label[column] == 0),
         **cohort.variants[[*VARIANT_TYPES][1:]].reset_index(drop=True),
-        effect_allele_frequency=markers.frequency,
+        effect_allele_frequency=alone.frequency,
         z=z,
-        neg_log_10_p_value=np.abs(normal_log_p(z)) / np.log(10),
+        neg_log_10_p_value=strength,
         r2_lead=np.r_[np.minimum((unit[:, marker[lead]] @ unit) ** 2, 1), np.nan][marker],
         flag=np.select([*flags.values()], [*flags], ""),
     )
     described = _describe_sets(table, sets)
-    effects, notes = _joint_effects(cohort, described, float(found.weights @ found.scales), job)
+    effects, notes = _joint_effects(analysis, described, float(found.weights @ found.scales), job)
     # The heat map takes the sets' likeliest members, then the variants most in LD with a lead.
     leads = [marker[lead], *(searched[credible.members[0]] for credible in sets)]
     merit = np.where(label[column] > 0, 2 + pip, np.abs(unit[:, leads].T @ unit).max(axis=0)[marker])
@@ -111,7 +110,7 @@ def map_locus(cohort: Cohort, region: Region, job: Job) -> tuple[dict[str, pd.Da
         "loci": _describe_locus(region, table, lead, found, len(sets)),
         "linkage": _linkage(ids, shown, unit[:, marker[shown]] * markers.sign[shown]),
     }
-    return tables, [*_notes(markers, found, described, job), *notes]
+    return tables, [*_notes(table, found, described, job), *notes]
 
 
 def _describe_sets(table: pd.DataFrame, sets: list[CredibleSet]) -> pd.DataFrame:
@@ -149,36 +148,28 @@ def _linkage(ids: pd.Series, shown: Ints, unit: Floats) -> pd.DataFrame:
 
 
 def _joint_effects(
-    cohort: Cohort, sets: pd.DataFrame, scale: float, job: Job
+    analysis: Analysis, sets: pd.DataFrame, scale: float, job: Job
 ) -> tuple[pd.DataFrame, list[str]]:
     """Sample the effects of the sets' leads together, in PyMC."""
     nothing = pd.DataFrame(columns=[*EFFECT_TYPES]).astype(EFFECT_TYPES)
     if sets.empty or not job.joint_effects:
         return nothing, []
-    from bayesmclr.bayes import posterior
-
+    leads = analysis.cohort.variant_positions(sets["lead"].tolist())
     try:
-        fit = posterior(
-            cohort,
-            job.strata,
-            variants=sets["lead"].tolist(),
-            model="joint",
-            priors={"effect_scale": scale},
-            covar=job.covar,
-            borrowing="checked" if job.batch_check else "pooled",
-            seed=job.seed,
-            threads=job.threads,
-        )
+        model = Settings.load("joint", {"effect_scale": scale})
+        fit = fit_model(Problem(analysis, None, leads, model, seed=job.seed, threads=job.threads))
     except InputError as refusal:  # The sets stand, even where the joint model is past its size limit.
         return nothing, [f"The joint effects were not sampled. {refusal}"]
     table = fit.table.assign(credible_set=sets["credible_set"].to_numpy())
     return table[[*EFFECT_TYPES]].astype(EFFECT_TYPES), list(fit.notes)
 
 
-def _notes(markers: Markers, found: Configurations, sets: pd.DataFrame, job: Job) -> list[str]:
+def _notes(table: pd.DataFrame, found: Configurations, sets: pd.DataFrame, job: Job) -> list[str]:
     notes, sizes = [], found.sizes
     if sets.empty:
-        spread = ", but it cannot be placed within the purity asked for" * bool(1 - sizes[0] >= job.coverage)
+        spread = (
+            ", but it cannot be placed within the purity asked for" if 1 - sizes[0] >= job.coverage else ""
+        )
         notes.append(
             f"There is no credible set: the probability of any signal is {1 - sizes[0]:.2f}{spread}."
         )
@@ -187,11 +178,11 @@ def _notes(markers: Markers, found: Configurations, sets: pd.DataFrame, job: Job
             f"Purity is below {IMPURE_BELOW} in the set of {', '.join(impure)}: weakly linked variants "
             "explain the signal about equally well."
         )
-    if failed := int(markers.failed.sum()):
+    if failed := int((table["flag"] == "batch").sum()):
         notes.append(
             f"{counted(failed, 'variant')} failed the batch check, so only trios' calls count there."
         )
-    if poor := int((markers.call_rate < POORLY_CALLED).sum()):
+    if poor := int((table["flag"] == "poorly_called").sum()):
         notes.append(
             f"{counted(poor, 'variant')} lacked over {1 - POORLY_CALLED:.0%} of calls, which LD filled in."
         )

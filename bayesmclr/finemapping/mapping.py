@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -22,13 +23,16 @@ from bayesmclr.finemapping.result import FineMap
 from bayesmclr.finemapping.weights import WeightSource, read_weights, require_overlap
 from bayesmclr.io.tables.grid import TableSource
 from bayesmclr.io.variants import NOT_HUMAN
+from bayesmclr.likelihood.analysis import OPTIONS, Analysis, Names
 from bayesmclr.likelihood.complete import most_markers
-from bayesmclr.likelihood.covariates import covariate_matrix, with_known_covariates
-from bayesmclr.results import counted
+from bayesmclr.likelihood.settings import AnalysisSettings, GenotypeModel, PseudoControls
 from bayesmclr.runtime.cluster import Scheduler, on_cluster, spread_jobs
 from bayesmclr.runtime.files import PathLike
 from bayesmclr.runtime.parallel import thread_count
 from bayesmclr.strata import Strata
+
+if TYPE_CHECKING:
+    from bayesmclr.ancestry import Eigenmap
 
 MOST_SIGNALS = 30
 AROUND_A_LEAD = 5000
@@ -45,6 +49,13 @@ def finemap(
     scan: Scan | None = None,
     hla: TableSource | Sequence[TableSource] | None = None,
     covar: TableSource | None = None,
+    covar_name: Names = None,
+    categorical: Names = None,
+    condition: Names = None,
+    residual_axes: int | None = None,
+    ancestry: "Eigenmap | None" = None,
+    genotype_model: GenotypeModel | None = None,
+    pseudo_controls: PseudoControls | None = None,
     prior_weights: WeightSource | None = None,
     max_signals: int = 10,
     signal_probability: float = 0.5,
@@ -52,7 +63,8 @@ def finemap(
     coverage: float = 0.95,
     min_purity: float = 0.1,
     joint_effects: bool = True,
-    batch_check: bool = True,
+    batch_check: bool | None = None,
+    reconstruct_parents: bool | None = None,
     alignment: PathLike | Sequence[PathLike] | None = None,
     hla_fields: int = 2,
     hla_analyses: bool = True,
@@ -70,13 +82,14 @@ def finemap(
     Parameters
     ----------
     strata
-        From `match` or `Strata.from_table`. Trios alone need none, nor do HLA types without SNPs.
+        From `match` or `Strata.from_table`. Trios alone need none, nor do HLA types without SNPs, and
+        `scan` brings its own.
     region, scan
         Such as ``"6:32.4M-32.9M"``. Without it: every locus of `scan`, or else the HLA markers.
     hla
         Tables of typed alleles (see `read_hla`). All their genes join a region that touches the MHC.
-    covar
-        A table of covariates, as for `screen`.
+    covar, covar_name, categorical, condition, residual_axes, ancestry, genotype_model, pseudo_controls
+        As in `screen`. With `scan` they are inherited, with or without a `region`, and a conflict is refused.
     prior_weights
         Variant IDs and their relative prior probabilities. An unlisted variant has 1.
     max_signals, signal_probability
@@ -87,8 +100,8 @@ def finemap(
         A set is reported if no two of its variants have an absolute correlation below `min_purity`.
     joint_effects
         Sample the effects of the sets' leads in PyMC.
-    batch_check
-        Use only trios' calls at a variant where controls differ from untransmitted alleles.
+    batch_check, reconstruct_parents
+        Inherited likewise. A variant that fails the batch check keeps only its calls in trios.
     alignment
         IPD-IMGT/HLA protein alignments (``*_prot.txt``), or their folder, from which residues are derived.
     hla_fields, hla_analyses
@@ -108,6 +121,7 @@ def finemap(
     >>> bm.finemap(cohort, scan=scan, joint_effects=False).sets["variants"].tolist()
     ['snp51']
     """
+    given = dict(locals())
     _check(max_signals, signal_probability, effect_scale, coverage, min_purity, hla_fields, seed)
     thread_count(threads)
     if build is not None:
@@ -117,27 +131,17 @@ def finemap(
         build if build in SHIFTS else None
     )
     loci, notes = _choose_loci(cohort, facts, region, scan, hla is not None, build)
-    strata, more = _default_strata(cohort, facts) if strata is None else (strata, [])
-    covariates = covariate_matrix(cohort, covar)
-    strata, lacking = with_known_covariates(strata, cohort, covariates)
-    notes += more + [f"{counted(lacking, 'person', 'people')} lacked a covariate and met no match."] * (
-        lacking > 0
-    )
+    inherited = None if scan is None else scan.settings
+    if strata is None and (inherited is None or inherited.strata is None):
+        strata = _default_strata(cohort, facts, notes)
+    analysis = Analysis.of(cohort, strata, inherited=inherited, **{name: given[name] for name in OPTIONS})
+    notes += analysis.notes
+    if analysis.settings.reconstruct_parents:
+        notes.append("Sibships that lack a parent count in z, but not in the search for causal variants.")
     weights = None if prior_weights is None else read_weights(prior_weights)
     prior = Prior(max_signals, signal_probability, scale=effect_scale)
-    job = Job(
-        strata,
-        None if covariates is None else cohort.samples[["FID", "IID"]].join(covariates.add_prefix("x ")),
-        covariates,
-        weights,
-        prior,
-        coverage,
-        min_purity,
-        batch_check,
-        joint_effects,
-        seed,
-        threads,
-    )
+    job = Job(weights, prior, coverage, min_purity, joint_effects, seed, threads)
+    settings = analysis.settings.without_people()
 
     # The HLA genes go to one locus: the best that touches the MHC, or that holds HLA markers.
     has_hla = facts["gene"].notna().to_numpy()
@@ -145,7 +149,7 @@ def finemap(
     if home is None and (hla is not None or alignment is not None):
         raise InputError("HLA types or alignments were given, but no region touches the MHC (6:28.4M-33.6M).")
     if not loci:
-        return _nothing()
+        return _nothing(settings)
 
     # Users' files are read here, since a cluster's workers have another working folder.
     cohorts, typing = [subset(cohort, variants) for _, variants in loci], list[str]()
@@ -156,21 +160,29 @@ def finemap(
             weights, pd.concat([part.variants["variant_id"] for part in (cohorts[home or 0], cohort)])
         )
 
+    analyses = analysis.at_each(cohorts)
+
     def one_locus(number: int) -> tuple[Tables, Tables, list[str]]:
-        local = cohorts[number]
-        tables, more = map_locus(local, loci[number][0], job)
-        remarks = [
-            f"Locus {number + 1}: " * (len(loci) > 1) + note for note in typing * (number == home) + more
-        ]
+        tables, remarks = map_locus(analyses[number], loci[number][0], job)
+        if number == home:
+            remarks = typing + remarks
+        if len(loci) > 1:
+            remarks = [f"Locus {number + 1}: {remark}" for remark in remarks]
         if number != home or not hla_analyses:
             return tables, {}, remarks
-        hla_tables, more = analyse(local, job, hla_fields, haplotype_genes)
+        hla_tables, more = analyse(analyses[number], job, hla_fields, haplotype_genes)
         return tables, hla_tables, remarks + more
 
     with on_cluster(scheduler):
         parts, hla_tables, remarks = zip(*spread_jobs(one_locus, range(len(loci)), label="Loci"), strict=True)
     genes = genes_in(build or "GRCh37") if build or hla is not None else None
-    return FineMap(**_joined(parts), genes=genes, **hla_tables[home or 0], notes=(*notes, *chain(*remarks)))
+    return FineMap(
+        **_joined(parts),
+        genes=genes,
+        **hla_tables[home or 0],
+        notes=(*notes, *chain(*remarks)),
+        settings=settings,
+    )
 
 
 def _joined(parts: Sequence[Tables]) -> Tables:
@@ -245,25 +257,24 @@ def _choose_loci(
             )
             place, variants = Region(place.chromosome, *places[nearest[[0, -1]]].tolist()), variants[nearest]
         loci.append((place, variants))
-    return loci + [hla_markers] * (typed and not any(place.touches_mhc for place, _ in loci)), notes
+    if typed and not any(place.touches_mhc for place, _ in loci):
+        loci.append(hla_markers)
+    return loci, notes
 
 
-def _default_strata(cohort: Cohort, facts: pd.DataFrame) -> tuple[Strata, list[str]]:
-    if not (cohort.roles["role"] == "control").any():
-        return Strata.from_trios(cohort), []
-    if facts["gene"].isna().any():
-        raise InputError(
-            "This cohort has controls, so it needs strata: pass match(cohort, eigenmap(cohort))."
-        )
+def _default_strata(cohort: Cohort, facts: pd.DataFrame, notes: list[str]) -> Strata | None:
+    """HLA types alone cannot show ancestry, so their cases and controls share one stratum."""
+    if facts["gene"].isna().any() or not (cohort.roles["role"] == "control").any():
+        return None
     unrelated = cohort.samples.loc[cohort.roles["role"].isin(["case", "control"]), ["FID", "IID"]]
-    note = (
+    notes.append(
         "Without SNPs nobody is matched: all cases meet all controls in one stratum, and any trios stand "
         "alone. Ancestry can confound HLA, so give strata or covariates if you have them."
     )
-    return Strata.from_table(unrelated.assign(stratum="all"), cohort), [note]
+    return Strata.from_table(unrelated.assign(stratum="all"), cohort)
 
 
-def _nothing() -> FineMap:
+def _nothing(settings: AnalysisSettings) -> FineMap:
     def empty(types: dict[str, str]) -> pd.DataFrame:
         return pd.DataFrame(columns=[*types, "locus"]).astype(types | {"locus": "int64"})
 
@@ -275,4 +286,5 @@ def _nothing() -> FineMap:
         empty({"region": "str"}),
         empty({"first": "str", "second": "str", "r": "float64"}),
         notes=("The screen has no hit, so nothing was fine-mapped. Name a region.",),
+        settings=settings,
     )

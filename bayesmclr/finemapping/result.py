@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from bayesmclr.errors import InputError
+from bayesmclr.likelihood.settings import AnalysisSettings
 from bayesmclr.results import Result, counted
 from bayesmclr.runtime.archive import read_fields, write_fields
 from bayesmclr.runtime.files import PathLike
@@ -45,6 +46,8 @@ class FineMap(Result):
         The HLA analyses, or None where the data allow none.
     notes
         What a reader should know, in sentences that name no person.
+    settings
+        The question that was asked, if it is on record, without its tables of people.
     """
 
     table: pd.DataFrame
@@ -60,6 +63,7 @@ class FineMap(Result):
     hla_haplotypes: pd.DataFrame | None = None
     hla_pairs: pd.DataFrame | None = None
     notes: Sequence[str] = ()
+    settings: AnalysisSettings | None = None
 
     @property
     def side_tables(self) -> dict[str, pd.DataFrame]:
@@ -108,7 +112,7 @@ class FineMap(Result):
     def load(cls, path: PathLike) -> "FineMap":
         """Restore a whole result."""
         try:
-            return cls(**read_fields(Path(path)))
+            return cls(**read_fields(Path(path), settings=AnalysisSettings.restore))
         except (OSError, BadZipFile, KeyError, TypeError):
             raise InputError(f"{path} is not a whole fine-mapping result. Save one as finemap.zip.") from None
 

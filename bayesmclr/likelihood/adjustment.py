@@ -2,25 +2,34 @@
 
 They are fitted once, with no variant. Each variant is then tested on what they leave unexplained of it,
 under the fitted weights, which is the efficient score test of conditional logistic regression.
+
+Many columns fit some of the noise, and that test then overstates the evidence. Taking the genotype as the
+random part shows by how much. The score is the sum of r x over the rows, where r is status less its fitted
+chance, so its variance is var(x) times the sum of r^2. The model expects var(x) times the information that
+the columns leave. The ratio of the two, `Adjustment.overfit`, is the same for every variant. It stretches
+effects as much as variances, so the log-likelihood l(beta) is replaced by l(overfit * beta) / overfit.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Floats, Ints
-from bayesmclr.chromosomes import by_inheritance
+from bayesmclr.chromosomes import by_inheritance, ploidy
+from bayesmclr.cohort import Cohort
 from bayesmclr.genotypes.residuals import Residuals
 from bayesmclr.genotypes.rows import as_floats
-from bayesmclr.likelihood.design import COMPLEMENT, CONTROL, PROBAND, Design
+from bayesmclr.likelihood.chances import chances, whiten
+from bayesmclr.likelihood.design import COMPLEMENT, CONTROL, OTHER_PSEUDO_CONTROL, Design
 from bayesmclr.likelihood.fitting import Regressions
-from bayesmclr.likelihood.kernel import as_weights, evaluate
+from bayesmclr.likelihood.kernel import as_weights, dispersion, evaluate
 from bayesmclr.likelihood.terms import Terms
 
 _LARGEST_VALUE = 20.0
+CASES_A_COLUMN, SLIGHT_OVERFIT = 50, 1.02
+"""With more cases a column, or less overfitting, the test is left exactly as R's clogit has it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +48,8 @@ class Adjustment:
         Shape (k, rows): gives the coefficients of a variant's weighted regression on `columns`.
     rows
         The rows of the sets that were fitted.
+    overfit
+        1 unless the columns are many.
     """
 
     columns: Floats
@@ -46,40 +57,59 @@ class Adjustment:
     offset: Floats
     projection: Floats
     rows: Ints
+    overfit: float
 
     @classmethod
-    def fit(
-        cls,
-        design: Design,
-        covariates: pd.DataFrame | None,
-        condition: Sequence[int] | Ints = (),
-        terms: Terms | None = None,
-    ) -> "Adjustment | None":
-        """Fit `covariates` (see `covariate_matrix`) and the variants at the positions `condition`.
-
-        `terms` are the design's main ones by default. Returns None if nothing varies within a set.
-        Conditioning needs a design for `several_variants`.
-        """
-        terms = design.terms if terms is None else terms
-        table = np.empty((len(design.cohort.samples), 0)) if covariates is None else covariates.to_numpy()
-        personal = table[design.person]
-        # Within a family alone, a covariate is constant, known or not.
-        compared = np.bincount(terms.member_of, design.kind[terms.rows] <= CONTROL) > 0
-        personal[terms.rows[~compared[terms.member_of]]] = 0
-        columns = np.hstack([personal, *_variant_columns(design, np.array(condition, int))])
-        columns = _orthonormal(columns, terms, design.person)
+    def fit(cls, design: Design, terms: Terms, given: Floats, *, balance_trios: bool) -> "Adjustment | None":
+        """Fit the `adjusted_columns` that are `given`. Returns None if nothing varies within a set."""
+        columns = _orthonormal(given, terms, design.person)
         if not columns.shape[1]:
             return None
-        balance = personal.size and terms is design.terms
-        offset = _balance_trios(design, columns) if balance else np.zeros(len(columns))
+        offset = _balance_trios(design, columns) if balance_trios else np.zeros(len(columns))
         coefficients = _fit(terms, columns, offset)
-        predictor = np.nan_to_num(columns) @ coefficients + offset
-        return cls(columns, coefficients, offset, _projection(terms, columns, predictor), np.sort(terms.rows))
+
+        known = terms.among(~np.isnan(columns[terms.rows, 0]))
+        chance, weights = chances(known, (columns @ coefficients + offset)[known.rows])
+        whitened = whiten(columns[known.rows], weights, known.starts)
+        weighted = whitened.T * np.sqrt(weights)
+        slopes = np.linalg.pinv(whitened.T @ whitened, rcond=1e-9, hermitian=True) @ weighted
+        projection = np.zeros(columns.shape[::-1])
+        projection[:, known.rows] = slopes
+
+        overfit = 1.0
+        if CASES_A_COLUMN * columns.shape[1] > known.chosen.sum():
+            # The four genotypes that parents can pass on vary two thirds as much as four people's.
+            spread = np.where(known.count(design.kind == OTHER_PSEUDO_CONTROL) > 0, 2 / 3, 1)[known.member_of]
+            left = chance * (1 - chance) - (slopes * weighted).sum(axis=0)
+            overfit = float(dispersion(spread @ (known.is_case - chance) ** 2, spread @ left))
+        return cls(
+            columns,
+            coefficients,
+            offset,
+            projection,
+            np.sort(terms.rows),
+            overfit if overfit > SLIGHT_OVERFIT else 1.0,
+        )
 
     @cached_property
     def predictor(self) -> Floats:
         """Each row's fitted log weight."""
         return np.nan_to_num(self.columns) @ self.coefficients + self.offset
+
+    @cached_property
+    def refitted(self) -> tuple[Floats, Floats]:
+        """The columns that are fitted again beside a variant, and their coefficients without it.
+
+        Refitting columns that overfit would inflate a large effect. They then keep their proportions, and
+        only their common scale is fitted.
+        """
+        if self.overfit == 1:
+            return self.columns, self.coefficients
+        return (self.columns @ self.coefficients)[:, None], np.ones(1)
+
+    def beside_refitted(self, values: Floats) -> Floats:
+        """Variants' values for a regression with the `refitted` columns."""
+        return values if self.overfit == 1 else self.residuals(values)
 
     def residuals(self, values: Array) -> Floats:
         """A tile's values less their regression on the covariates. All but `rows` are absent."""
@@ -90,35 +120,41 @@ class Adjustment:
         return Residuals(self.columns, self.projection, self.rows)
 
 
-def _variant_columns(design: Design, variants: Ints) -> list[Floats]:
-    """On another kind of chromosome, a pseudo-control takes its proband's genotype like any covariate."""
-    return [
-        as_floats(design.tile(found).values)
-        if inheritance == design.inheritance
-        else design.cohort.genotypes.dosages(found).T[design.person]
-        for inheritance, found in by_inheritance(design.cohort, variants)
-    ]
+def adjusted_columns(
+    design: Design, terms: Terms, covariates: pd.DataFrame | None, conditioning: Cohort
+) -> pd.DataFrame:
+    """Each row's covariates and its copies of the conditioning variants, with NaN for no value.
 
-
-def _centred(terms: Terms, columns: Floats, weights: Floats) -> Floats:
-    """Each entry of `terms` less the weighted mean of its set."""
-    entries = np.nan_to_num(columns[terms.rows])
-    totals = np.add.reduceat(entries * weights[:, None], terms.starts[:-1])
-    means = totals / np.maximum(np.add.reduceat(weights, terms.starts[:-1]), 1e-300)[:, None]
-    return entries - means[terms.member_of]
+    A pseudo-control copies its proband's covariates. It has its own genotype at a conditioning variant,
+    unless that is on another kind of chromosome.
+    """
+    parts = [pd.DataFrame(index=range(len(design.person)))]
+    if covariates is not None:
+        personal = covariates.to_numpy()[design.person]
+        # Within a family alone, a covariate is constant, known or not.
+        personal[terms.rows[terms.count(design.is_unrelated)[terms.member_of] == 0]] = 0
+        parts.append(pd.DataFrame(personal, columns=covariates.columns))
+    names = conditioning.variants["variant_id"]
+    for inheritance, found in by_inheritance(conditioning, np.arange(len(names))):
+        if inheritance == design.inheritance:
+            copies = as_floats(replace(design, cohort=conditioning).tile(found).values)
+        else:
+            share = ploidy(inheritance, conditioning.samples["sex"].to_numpy()) / 2
+            copies = np.where(share > 0, conditioning.genotypes.dosages(found) * share, 0).T[design.person]
+        parts.append(pd.DataFrame(copies, columns=names.iloc[found], dtype=float))
+    return pd.concat(parts, axis=1)
 
 
 def _orthonormal(columns: Floats, terms: Terms, person: Ints) -> Floats:
     """A well-scaled basis of what varies within sets: collinear and matched-on covariates drop out."""
     if not (len(terms) and columns.size):
         return np.empty((len(columns), 0))
-    known = ~np.isnan(columns).any(axis=1)
-    if not known[terms.rows].any():
+    terms = terms.among(~np.isnan(columns[terms.rows]).any(axis=1))
+    if not len(rows := terms.rows):
         return np.empty((len(columns), 0))
-    used = columns[terms.rows[known[terms.rows]]]
+    used = columns[rows]
     scaled = (columns - used.mean(axis=0)) / np.where(np.ptp(used, axis=0) > 0, used.std(axis=0), np.inf)
-    rows = terms.rows[known[terms.rows]]
-    within = _centred(terms, scaled, known[terms.rows].astype(float))[known[terms.rows]]
+    within = whiten(scaled[rows], np.ones(len(rows)), terms.starts)
     variances, axes = np.linalg.eigh(within.T @ within / len(within))
     axes = axes[:, variances > 1e-9] / np.sqrt(variances[variances > 1e-9])
     # The kernel bounds values and weights. So a set's mean, which cancels, goes, and outliers are reined in.
@@ -142,12 +178,9 @@ def _balance_trios(design: Design, columns: Floats) -> Floats:
     score equals information" for a variant that is independent between rows. It is zero when covariates
     have no effect.
     """
-    terms, kind = design.terms, design.kind[design.terms.rows]
-    in_trio = (design.kind >= PROBAND).astype(float)
+    terms, in_trio = design.terms, (~design.is_unrelated).astype(float)
     size = np.diff(terms.starts)
-    mixed = (np.bincount(terms.member_of, kind == COMPLEMENT) > 0) & (
-        np.bincount(terms.member_of, kind == CONTROL) > 0
-    )
+    mixed = (terms.count(design.kind == COMPLEMENT) > 0) & (terms.count(design.kind == CONTROL) > 0)
     entries = (mixed & (size <= 64))[terms.member_of]  # one pseudo-control matters little in a larger set
     if not entries.any():
         return 0 * in_trio
@@ -169,33 +202,3 @@ def _balance_trios(design: Design, columns: Floats) -> Floats:
     from scipy.optimize import brentq
 
     return brentq(excess, -4, 4, xtol=1e-3) * in_trio
-
-
-def _projection(terms: Terms, columns: Floats, predictor: Floats) -> Floats:
-    """Weighted least squares within sets, with each row's variance of being a case as its weight.
-
-    Exact for sets with one case or one non-case. For others the weights are close, and the error that
-    this leaves in a test's variance is of second order.
-    """
-    sets = terms.member_of
-    signed = np.where(np.isnan(columns[terms.rows, 0]), -700, terms.sign[sets] * predictor[terms.rows])
-    odds = np.exp(signed - np.maximum.reduceat(signed, terms.starts[:-1])[sets])
-    share = odds / np.bincount(sets, odds)[sets]
-    chosen = np.add.reduceat(
-        ~np.isnan(columns[terms.rows, 0]) & (terms.place < terms.chosen[sets]), terms.starts[:-1], dtype=float
-    )
-    weights = share * (chosen[sets] > 0)
-    if (several := chosen[sets] > 1).any():
-        scale = chosen.copy()
-        for _ in range(50):  # the factor on the odds at which a set expects its number of cases
-            scale *= np.maximum(chosen, 1e-9) / np.maximum(
-                np.bincount(sets, 1 - 1 / (1 + scale[sets] * share)), 1e-9
-            )
-        case = 1 - 1 / (1 + scale[sets] * share)
-        size = np.diff(terms.starts)[sets]
-        weights = np.where(several, case * (1 - case) * size / (size - 1), weights)
-    centred = _centred(terms, columns, weights)
-    weighted = centred.T * weights
-    projection = np.zeros(columns.shape[::-1])
-    projection[:, terms.rows] = np.linalg.pinv(weighted @ centred, rcond=1e-9, hermitian=True) @ weighted
-    return projection

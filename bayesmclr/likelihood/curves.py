@@ -5,17 +5,16 @@ A log-likelihood bends on the scale of a whole unit of log relative risk however
 are enough. The sampler's work then does not depend on the people, the strata, dosages or covariates.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayesmclr.arrays import Bools, Floats, Ints
+from bayesmclr.arrays import Floats, Ints
 from bayesmclr.genotypes.rows import as_floats
-from bayesmclr.likelihood.adjustment import Adjustment
-from bayesmclr.likelihood.design import Design
 from bayesmclr.likelihood.fitting import Regressions
-from bayesmclr.likelihood.kernel import Evaluation, as_weights, evaluate
+from bayesmclr.likelihood.kernel import Evaluation, as_weights, dispersion, evaluate
+from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.likelihood.terms import Terms
 
 # Knot j is at ((|j| + 3)^2 - 9) / 30: 0.23 apart at zero, and 7.2 at the last.
@@ -78,12 +77,6 @@ def peak(curves: Floats) -> tuple[Floats, Floats]:
     return mode.reshape(curves.shape[:-2]), np.maximum(-bend, 0).reshape(curves.shape[:-2])
 
 
-def restricted(terms: Terms, entries: Bools) -> Terms:
-    """The likelihood of some entries of `terms`."""
-    sets = terms.member_of[entries]
-    return Terms.gather(terms.rows[entries], sets, terms.is_case[entries], terms.cluster[sets])
-
-
 @dataclass(frozen=True, eq=False)
 class Lines:
     """Each row's log weight as ``offsets + beta * values``.
@@ -91,27 +84,29 @@ class Lines:
     Attributes
     ----------
     values, offsets
-        Shape (rows, variants), and (rows, 1).
+        Shape (rows, variants). One column of offsets may serve all variants.
+    overfit
+        See `Adjustment`. It is already in `values`.
     """
 
     values: Floats
     offsets: Floats
+    overfit: float = 1.0
 
     @classmethod
-    def of(cls, design: Design, adjustment: Adjustment | None, variants: Ints) -> "Lines":
+    def of(cls, test: ScoreTest, variants: Ints) -> "Lines":
         """Covariates' effects follow beta, from their fit without the variant to their fit with it."""
-        values = design.tile(variants).values
-        if adjustment is None:
-            return cls(as_floats(values).astype(float), np.zeros((len(values), 1)))
-        lines = cls(adjustment.residuals(values).astype(float), adjustment.predictor[:, None])
+        values, given = test.arrays(test.design.tile(variants))
+        values = as_floats(values).astype(float)
+        offsets = np.zeros((len(values), 1)) if given is None else given.astype(float)
+        if (adjustment := test.adjustment) is None:
+            return cls(values, offsets)
         # Odds ratios do not collapse: a variant's effect makes the covariates' effects grow in proportion.
         fitted = np.broadcast_to((adjustment.predictor - adjustment.offset)[:, None], values.shape)
-        both = Regressions(
-            design.terms, np.stack([lines.values, fitted], axis=2), lines.offsets, exact_up_to=8
-        )
+        both = Regressions(test.terms, np.stack([values, fitted], axis=2), offsets, exact_up_to=8)
         beta, growth = both.maximise(np.zeros((len(variants), 2)), tolerance=1e-3).coefficients.T
         rate = np.nan_to_num(growth * beta / (beta**2 + 0.01))
-        return replace(lines, values=lines.values + np.clip(rate, -0.5, 0.5) * fitted)
+        return cls((values + np.clip(rate, -0.5, 0.5) * fitted) * test.overfit, offsets, test.overfit)
 
     def at(self, terms: Terms, beta: Floats | float) -> Evaluation:
         """The likelihood of `terms` at one effect, or one a variant."""
@@ -124,11 +119,11 @@ class Lines:
         Related sets repeat each other's evidence, so their curve is scaled to the robust variance.
         """
         used = Lines(self.values[terms.rows], self.offsets[terms.rows])
-        terms = replace(terms, rows=np.arange(len(terms.rows)))
+        terms = terms.compacted()
         found = [used.at(terms, knot) for knot in KNOTS]
         curves = np.transpose([(at.log_likelihood, at.score, -at.information) for at in found], (2, 1, 0))
         curves[:, 0] -= curves[:, 0, [_SIDE]]
         if terms.clusters:
             best = used.at(terms, peak(curves)[0])
-            curves /= np.maximum(best.variance / (best.information + 1e-12), 1)[:, None, None]
-        return curves
+            curves /= dispersion(best.variance, best.information)[:, None, None]
+        return curves / self.overfit

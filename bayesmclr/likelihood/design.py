@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Floats, Ints
-from bayesmclr.chromosomes import FEMALE, MALE, Inheritance
+from bayesmclr.chromosomes import MALE, Inheritance, ploidy
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes.rows import (
@@ -169,6 +169,39 @@ class Design:
         )
 
     @cached_property
+    def is_unrelated(self) -> Bools:
+        """Which rows are cases and controls, as against what comes from a family."""
+        return np.isin(self.kind, (CASE, CONTROL))
+
+    @cached_property
+    def is_person(self) -> Bools:
+        """Which rows hold someone's own genotype."""
+        return np.isin(self.kind, (CASE, CONTROL, PROBAND))
+
+    @cached_property
+    def is_distinct(self) -> Bools:
+        """Which rows share no allele with another of their trio: people, and complements."""
+        return self.is_person | (self.kind == COMPLEMENT)
+
+    def compares(self, kind: int) -> bool:
+        """Whether a row of this kind is in the likelihood."""
+        return bool((self.kind[self.terms.rows] == kind).any())
+
+    def require_comparison(self) -> None:
+        """Refuse a design that compares nobody."""
+        if len(self.terms):
+            return
+        place = (
+            ""
+            if self.inheritance == "autosomal"
+            else f" on {self.inheritance}, which needs people of like sex"
+        )
+        raise InputError(
+            f"There is nobody to compare{place}: no affected person has both parents genotyped, or a "
+            "control in the same stratum. Check the pedigree columns and the affection status."
+        )
+
+    @cached_property
     def _trio_rows(self) -> tuple[Ints, Ints]:
         children = np.flatnonzero(self.kind == PROBAND)
         return children, children[
@@ -203,7 +236,7 @@ class Design:
 
     def frequency(self, values: Array) -> Floats:
         """The effect allele's frequency among cases, controls, probands and their complements."""
-        return allele_frequency(values, np.flatnonzero(self.kind <= COMPLEMENT), self.ploidy)
+        return allele_frequency(values, np.flatnonzero(self.is_distinct), self.ploidy)
 
 
 @dataclass
@@ -240,6 +273,7 @@ def _members(cohort: Cohort, strata: Strata, inheritance: Inheritance) -> pd.Dat
             "Use the cohort that the strata were made from."
         )
     sex = cohort.samples["sex"].to_numpy()[person]
+    copies = ploidy(inheritance, sex)
     father, mother = cohort.parents
     has_parents = (father[person] >= 0) & (mother[person] >= 0)
     stratum = pd.factorize(table["stratum"])[0]
@@ -251,11 +285,9 @@ def _members(cohort: Cohort, strata: Strata, inheritance: Inheritance) -> pd.Dat
             "in_trio": (table["role"] == "proband").to_numpy()
             & has_parents
             & (inheritance in ("autosomal", "X")),
-            "haploid": sex == MALE if inheritance == "X" else inheritance != "autosomal",
+            "haploid": copies == 1,
         }
-    )
-    carriers = {"X": np.isin(sex, [MALE, FEMALE]), "Y": sex == MALE}.get(inheritance)
-    members = members if carriers is None else members[carriers]
+    )[copies > 0]
     has_control = members["stratum"].isin(members.loc[~members["affected"], "stratum"])
     members["alone"] = members["in_trio"] & ~has_control
     family = cohort.roles["family"].to_numpy()[members["person"]]
@@ -295,7 +327,7 @@ def _gather(parts: list[_Part], rows: _Rows, families: Ints) -> Terms:
     if not related.any():
         return plain
     # Lone trios join the empirical variance too, so that a family study gets the usual sandwich.
-    related |= np.bincount(plain.member_of, kind <= CONTROL) == 0
+    related |= np.bincount(plain.member_of, np.isin(kind, (CASE, CONTROL))) == 0
     component = _linked(plain.member_of, family)
     related &= np.bincount(component[plain.member_of], plain.is_case)[component] <= LARGEST_CLUSTER
     cluster = np.zeros(len(plain), np.int64)
@@ -319,7 +351,7 @@ def _batch_inflation(terms: Terms, rows: _Rows) -> float:
         return 1.0
     size = np.diff(terms.starts)
     doubled = np.bincount(terms.member_of, rows.kind[terms.rows] == MATERNAL_UNTRANSMITTED)
-    ploidy = rows.ploidy[terms.rows[terms.starts[:-1]]]
+    copies = rows.ploidy[terms.rows[terms.starts[:-1]]]
     share = terms.chosen * (size - terms.chosen) / size
     actual = share + doubled * (1 - doubled / size) ** 2
-    return float((ploidy * actual).sum() / (ploidy * share * (1 + doubled / size)).sum())
+    return float((copies * actual).sum() / (copies * share * (1 + doubled / size)).sum())

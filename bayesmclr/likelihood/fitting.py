@@ -1,7 +1,8 @@
 """Conditional maximum likelihood for many small regressions at once.
 
 The likelihood kernel gives derivatives along one direction a lane. A gradient and Hessian in p
-coefficients are therefore p (p + 1) / 2 lanes: each predictor, and the sum of each pair.
+coefficients are therefore p (p + 1) / 2 lanes: each predictor, and the sum of each pair. With many
+coefficients the Hessian comes from least squares instead (see `chances`), which leaves the maximum exact.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +11,8 @@ import numpy as np
 
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.genotypes.rows import LANES
-from bayesmclr.likelihood.kernel import as_weights, evaluate
+from bayesmclr.likelihood.chances import chances, whiten
+from bayesmclr.likelihood.kernel import as_weights, dispersion, evaluate
 from bayesmclr.likelihood.terms import Terms
 
 CHI_SQUARE_95 = 3.841458820694124
@@ -25,7 +27,7 @@ class Fits:
     Attributes
     ----------
     objective
-        The log-likelihood, with Firth's penalty if the regressions have it.
+        The log-likelihood, with the regressions' prior or Firth's penalty if they have one.
     robust_information
         The variance of the gradient: the model's for independent sets, Huber-White for related ones.
     """
@@ -75,7 +77,11 @@ class Regressions:
     firth
         Add half the log determinant of the information on the tested coefficients.
     exact_up_to
-        See `likelihood.evaluate`.
+        See `kernel.evaluate`.
+    precision
+        Shape (p, p): that of a normal prior, whose log joins the objective.
+    pairs_up_to
+        The most coefficients that get the exact Hessian.
     """
 
     terms: Terms
@@ -84,6 +90,8 @@ class Regressions:
     tested: int = 1
     firth: bool = False
     exact_up_to: int = 64
+    precision: Floats | None = None
+    pairs_up_to: int = 16
 
     def take(self, which: Ints | Bools) -> "Regressions":
         """Some of the regressions."""
@@ -93,6 +101,11 @@ class Regressions:
     def at(self, coefficients: Floats) -> Fits:
         """The objective and its derivatives at `coefficients`, of shape (regressions, p)."""
         fits = self._likelihood_at(coefficients)
+        if self.precision is not None:
+            pull = coefficients @ self.precision
+            fits.objective[:] -= np.vecdot(pull, coefficients) / 2
+            fits.gradient[:] -= pull
+            fits.information[:] += self.precision
         if not self.firth:
             return fits
         step, penalty = 0.02, self._penalty(fits)
@@ -111,7 +124,8 @@ class Regressions:
 
     def _likelihood_at(self, coefficients: Floats) -> Fits:
         rows, count, p = self.predictors.shape
-        first, second = np.triu_indices(p, 1)
+        paired = p <= max(self.pairs_up_to, 1)
+        first, second = np.triu_indices(p if paired else 0, 1)
         linear = np.einsum("rnp,np->rn", self.predictors, coefficients.astype(self.predictors.dtype))
         linear += self.offsets
         absent = np.isnan(linear)
@@ -137,13 +151,28 @@ class Regressions:
             full[:, first, second] = full[:, second, first] = between
             return full
 
+        if paired:
+            independent, information = matrix(by_cluster[0, 1]), matrix(by_cluster[:, 1].sum(axis=0))
+        else:
+            found = [self._least_squares(weights[:, k], self.predictors[:, k]) for k in range(count)]
+            independent, information = np.stack(found, axis=1)
         scores = by_cluster[:, 0, :, :p]
-        robust = matrix(by_cluster[0, 1]) + np.einsum("cni,cnj->nij", scores[1:], scores[1:])
-        information = matrix(by_cluster[:, 1].sum(axis=0))
+        robust = independent + np.einsum("cni,cnj->nij", scores[1:], scores[1:])
         few = information[:, 0, 0] ** 2 < FEWEST_CLUSTERS * (by_cluster[1:, 1, :, 0] ** 2).sum(axis=0)
         floored = few & (robust[:, 0, 0] < information[:, 0, 0])
         robust[floored] = information[floored]
         return Fits(coefficients.copy(), objective, scores.sum(axis=0), information, robust)
+
+    def _least_squares(self, weights: Floats, predictors: Floats) -> Floats:
+        """One regression's information: of the independent sets, and of all. Absent rows weigh NaN."""
+        terms = self.terms.among(~np.isnan(weights[self.terms.rows]))
+        if not len(terms):
+            return np.zeros((2, predictors.shape[1], predictors.shape[1]))
+        whitened = whiten(
+            predictors[terms.rows], chances(terms, np.log(weights[terms.rows]))[1], terms.starts
+        )
+        related, information = whitened[terms.cluster[terms.member_of] > 0], whitened.T @ whitened
+        return np.array([information - related.T @ related, information])
 
     def maximise(self, start: Floats, *, fixed: int = 0, tolerance: float = 1e-10) -> Fits:
         """Newton's method from `start`, holding the first `fixed` coefficients.
@@ -188,12 +217,13 @@ class Estimates:
 
 
 def estimate(
-    regressions: Regressions, start: Floats, *, profile: bool, tolerance: float = 1e-10
+    regressions: Regressions, start: Floats, *, profile: bool, overfit: float = 1.0, tolerance: float = 1e-10
 ) -> Estimates:
     """Maximum likelihood, or Firth's penalised estimate where the maximum is at infinity.
 
     With `profile`, also the likelihood-ratio statistic and the 95% profile interval of the first coefficient.
-    Where sets are related, both use the likelihood scaled by the ratio of model to robust variance.
+    Where sets are related, both use the likelihood tempered by their `dispersion`. For `overfit`, see
+    `Adjustment`.
     """
     tested = regressions.tested
     fits = regressions.maximise(start, tolerance=tolerance)
@@ -209,14 +239,15 @@ def estimate(
         fits.put(separated, penalised.maximise(null[separated], tolerance=max(tolerance, 1e-8)))
     robust = np.diagonal(fits.robust_covariance, axis1=1, axis2=2)[:, :tested]
     if profile:
-        dispersion = robust[:, 0] / fits.covariance[:, 0, 0]
-        ratio = np.maximum(ratio, 0) / dispersion
+        tempering = dispersion(robust[:, 0], fits.covariance[:, 0, 0], least=0) * overfit
+        ratio = np.maximum(ratio, 0) / tempering
         for which, group in ((~separated, regressions.take(~separated)), (separated, penalised)):
             for bound, side in zip(bounds, (-1, 1), strict=True) if which.any() else ():
                 bound[which] = _profile_bound(
-                    group, fits.take(which), side, dispersion[which] * CHI_SQUARE_95 / 2
+                    group, fits.take(which), side, tempering[which] * CHI_SQUARE_95 / 2
                 )
-    return Estimates(fits.coefficients[:, :tested], np.sqrt(robust), separated, ratio, bounds[0], bounds[1])
+    beta, error = fits.coefficients[:, :tested] / overfit, np.sqrt(robust / overfit)
+    return Estimates(beta, error, separated, ratio, *(bounds / overfit))
 
 
 def _profile_bound(regressions: Regressions, best: Fits, side: int, drop: Floats) -> Floats:

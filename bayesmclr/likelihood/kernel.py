@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
+from numpy.typing import ArrayLike
 
 from bayesmclr.arrays import Array, Floats, Ints
 from bayesmclr.genotypes.rows import ABSENT_BELOW
@@ -54,6 +55,14 @@ class Evaluation:
     def variance(self) -> Floats:
         """The score's variance: the model's for independent sets, and Huber-White for clusters."""
         return self.by_cluster[0, 1] + (self.by_cluster[1:, 0] ** 2).sum(axis=0)
+
+
+def dispersion(robust: ArrayLike, model: ArrayLike, least: float = 1.0) -> Floats:
+    """How many times over related sets repeat their evidence: the robust variance over the model's.
+
+    A log-likelihood that is divided by this ("tempered") has the width that the families support.
+    """
+    return np.maximum(np.divide(robust, np.maximum(model, 1e-12)), least)
 
 
 def as_weights(predictor: Floats) -> Floats:

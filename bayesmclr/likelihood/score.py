@@ -25,7 +25,8 @@ class Scores:
     Attributes
     ----------
     information, variance
-        The score's variance by the model, and allowing for related sets. NaN where nothing can be learned.
+        The score's variance by the model, and allowing for related sets and overfitting. NaN where nothing
+        can be learned.
     mendel_excess
         See `tiles.add_pseudo_controls`.
     """
@@ -84,6 +85,15 @@ class ScoreTest:
     coding: Coding = "multiplicative"
     inflation: float = 1.0
 
+    @property
+    def overfit(self) -> float:
+        """See `Adjustment`."""
+        return self.adjustment.overfit if self.adjustment else 1.0
+
+    def values(self, tile: Tile) -> Floats:
+        """A tile in this test's coding, with NaN for absent rows."""
+        return as_floats(self.design.coded(tile.values, self.coding))
+
     def sums(self, tile: Tile) -> Floats:
         """The fields of `Scores` in one tile, stacked: join tiles with `Scores.of`."""
         weights = self._weights(tile, self._offsets(tile))
@@ -91,7 +101,8 @@ class ScoreTest:
             at = self._dominance(tile, weights)[0]
         else:
             at = evaluate(self.terms, self._adjusted(tile, self.coding), weights)
-        return np.vstack([at.score, at.information, at.variance * self.inflation, tile.mendel_excess])
+        variance = at.variance * self.inflation * self.overfit
+        return np.vstack([at.score, at.information, variance, tile.mendel_excess])
 
     def log_p(self, variants: Ints, scores: Scores, where: Bools | bool = True) -> Floats:
         """The natural log of the two-sided p-value. It is the saddlepoint one in the tails, at `where`."""

@@ -1,11 +1,11 @@
 """The factors of a conditional likelihood, as index arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from bayesmclr.arrays import Bools, Ints
+from bayesmclr.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,21 @@ class Terms:
             sign[useful],
             clusters[useful].astype(np.int64),
         )
+
+    def among(self, entries: Bools) -> "Terms":
+        """The likelihood of some entries of `rows`."""
+        if entries.all():
+            return self
+        sets = self.member_of[entries]
+        return Terms.gather(self.rows[entries], sets, self.is_case[entries], self.cluster[sets])
+
+    def compacted(self) -> "Terms":
+        """The same sets, over an array that holds just their rows, in order."""
+        return replace(self, rows=np.arange(len(self.rows)))
+
+    def count(self, rows: Bools) -> Floats:
+        """How many members of each set are among these rows of a tile."""
+        return np.bincount(self.member_of, rows[self.rows], len(self))
 
     def __len__(self) -> int:
         return len(self.chosen)

@@ -23,9 +23,9 @@ def model_name(model: PathLike) -> str:
 
 def is_unmatched(model: PathLike) -> bool:
     """Whether a model keeps relatives and uses no strata, so that its screen is the mixed model."""
-    from bayesmclr.bayes.registry import UNMATCHED
+    from bayesmclr.bayes.registry import MODELS
 
-    return model_name(model) in UNMATCHED
+    return not MODELS[model_name(model)].matched
 
 
 def replacing(name: str, options: Mapping[str, Any]) -> str | None:
@@ -57,11 +57,11 @@ def applies(name: str, stage: str, options: Mapping[str, Any]) -> bool:
     if name in ("min_controls", "max_controls"):
         return options.get("design") != "pair"
     if name == "effect_groups":
-        return model_name(options.get("model", "hierarchical")) == "hierarchical"
+        from bayesmclr.bayes.registry import MODELS
+
+        return "model" not in options or name in MODELS[model_name(options["model"])].options
     if stage == "posterior" and name == "grm":
         return is_polygenic(options)
-    if name == "condition" and is_polygenic(options):
-        return False
 
     wanted = "covar" if name in _COVARIATES else name
     if stage == "compare" and "methods" in options and wanted in ("covar", "grm"):
@@ -77,6 +77,6 @@ def is_polygenic(options: Mapping[str, Any]) -> bool:
     """Whether the model estimates kinship from the genome."""
     if "model" not in options:
         return False
-    from bayesmclr.bayes.registry import POLYGENIC
+    from bayesmclr.bayes.registry import MODELS
 
-    return model_name(options["model"]) in POLYGENIC
+    return MODELS[model_name(options["model"])].polygenic

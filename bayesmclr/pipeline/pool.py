@@ -17,7 +17,7 @@ def needs_whole_pool(options: Mapping[str, Any], read: Callable[[], Cohort]) -> 
     particular = options.keys() & {"eigenmap", "hla", "exact"}
     if not (wanted or particular or "covar" in options):
         return False
-    from bayesmclr.likelihood.covariates import covariate_matrix
+    from bayesmclr.io.tables.covariates import Covariates
     from bayesmclr.matching.pool import CONTROLS_AN_AFFECTED, in_pool
 
     cohort = read()
@@ -25,5 +25,5 @@ def needs_whole_pool(options: Mapping[str, Any], read: Callable[[], Cohort]) -> 
         return False
     if particular or 2 * wanted > CONTROLS_AN_AFFECTED:
         return True
-    covariates = covariate_matrix(cohort, options.get("covar"))
-    return covariates is not None and covariates[pool].notna().all(axis=1).mean() < _LEAST_COVERED
+    columns = {name: options[name] for name in ("covar", "covar_name", "categorical") if name in options}
+    return Covariates.read(cohort, **columns).matrix[pool].notna().all(axis=1).mean() < _LEAST_COVERED

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bayesmclr.pipeline.folder import STATE, Writers
+from bayesmclr.pipeline.folder import STATE, StudyFolder, Writers
 from bayesmclr.runtime.archive import read_fields, write_fields
 from bayesmclr.runtime.files import write_tsv
 
@@ -64,7 +64,31 @@ class Stage:
     def restore(self, folder: Path, **unstored: Any) -> Any:
         """The result that `writers` wrote."""
         kind, path = _imported(self.result_name), folder / self.files[1]
-        return kind.load(path) if self.whole else kind(**read_fields(path), **unstored)
+        if self.whole:
+            return kind.load(path)
+        stored = read_fields(path, settings=_restore_settings)
+        if self.name == "screen" and "settings" not in stored:
+            stored = _with_recorded_settings(stored, StudyFolder(folder).stages["screen"]["options"])
+        return kind(**stored, **unstored)
+
+
+def _restore_settings(stored: dict[str, Any]) -> Any:
+    return _imported("likelihood.settings.AnalysisSettings").restore(stored)
+
+
+def _with_recorded_settings(stored: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """A screen of format version 1, whose options are in the manifest and whose covariates were not kept."""
+    from bayesmclr.assoc.registry import METHODS
+    from bayesmclr.likelihood.settings import CHOICES, UNRECORDED
+
+    settings = {name: options[name] for name in CHOICES if options.get(name) is not None}
+    if isinstance(settings.get("condition"), str):
+        settings["condition"] = [settings["condition"]]
+    used = {"covariates": options.get("covar"), "axes": options.get("residual_axes")}
+    settings["fingerprints"] = {name: UNRECORDED for name, value in used.items() if value}
+    settings["trios_only"] = METHODS[stored["method"]].compares == "trios"
+    del stored["genotype_model"]
+    return stored | {"settings": _restore_settings(settings)}
 
 
 # fmt: off

@@ -1,6 +1,5 @@
 """Which stages a goal needs, and what each is given."""
 
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any
@@ -31,6 +30,15 @@ if TYPE_CHECKING:
 
 MOST_LOCI = 10
 """How many loci a whole run fine-maps. The command ``finemap`` takes them all."""
+
+_ASKED_BY_A_SCREEN = {
+    "method",
+    "condition",
+    "residual_axes",
+    "genotype_model",
+    "pseudo_controls",
+    "reconstruct_parents",
+}
 
 
 class Steps(StageRunner):
@@ -210,10 +218,9 @@ class Steps(StageRunner):
         before, options = {"cohort": self.variants()}, self.options_of("posterior")
         if not self.unmatched_model and self.method.compares != "trios":
             before["strata"] = self.match()
-        if options.get("residual_axes") or options.get("heterogeneity_by") == "cluster":
+        if options.get("heterogeneity_by") == "cluster":
             before["ancestry"] = self.eigenmap()
         before["scan"] = self.screen()
-        options |= {"borrowing": "pooled"} if self.options_of("screen").get("batch_check") is False else {}
         if not (self.narrow and is_polygenic(self.options)):
             return self.stage("posterior", None, before, options)
 
@@ -230,12 +237,14 @@ class Steps(StageRunner):
         if self.inputs.hla:  # The types are the cohort, and there are no SNPs to match on.
             del options["hla"]
         can_match = not self.inputs.hla or self.options.keys() & {"strata", "eigenmap"}
-        if "screen" in self.earlier or "screen" in self.done or not self.options.keys() & {"region", "hla"}:
+        # Only covariates and the batch check can reach a region without a screen to inherit from.
+        alone = self.options.keys() & {"region", "hla"} and not self.options.keys() & _ASKED_BY_A_SCREEN
+        if "screen" in self.earlier or "screen" in self.done or not alone:
             before["scan"] = self.screen()
-        trios_only = "scan" in before and self.method.compares == "trios"
-        if can_match and not trios_only:
+            options = {name: value for name, value in options.items() if BY_NAME[name].home != "screen"}
+        if can_match and not ("scan" in before and self.method.compares == "trios"):
             before["strata"] = self.match()
-        verb = _on_trios(STAGES["finemap"].verb) if trios_only else STAGES["finemap"].verb
+        verb = STAGES["finemap"].verb
         if loci is None:
             return self.stage("finemap", verb, before, options)
 
@@ -283,16 +292,6 @@ class Steps(StageRunner):
         chosen = placed["locus"].head(MOST_LOCI).tolist()
         if chosen:
             self.finemap(chosen if len(chosen) < len(loci) else None)
-
-
-def _on_trios(verb: Callable[..., Any]) -> Callable[..., Any]:
-    """The verb with every proband alone, as in the TDT."""
-
-    @wraps(verb)
-    def on_trios(cohort: Cohort, **arguments: Any) -> Any:
-        return verb(cohort, Strata.from_trios(cohort), **arguments)
-
-    return on_trios
 
 
 def _given_strata(cohort: Cohort, source: PathLike | pd.DataFrame, ancestry: Any = None) -> Strata:

@@ -1,5 +1,6 @@
 """A finished study, opened from its folder."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -108,7 +109,9 @@ class Study(Result):
     @property
     def posterior(self) -> "Posterior":
         """The posteriors of the hits."""
-        return self.result("posterior")
+        fit = self.result("posterior")
+        # Its file leaves out the tables of people. It inherited them from the screen, which has them.
+        return replace(fit, settings=self.scan.settings) if fit.settings else fit
 
     @property
     def finemap(self) -> "FineMap":

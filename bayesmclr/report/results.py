@@ -17,6 +17,8 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.finemapping import FineMap
 from bayesmclr.kinship import Kinship, Relatives
+from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.settings import AnalysisSettings
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import Result
 from bayesmclr.strata import Strata
@@ -74,19 +76,49 @@ class Results:
         return study
 
     def _require_one_study(self) -> None:
+        self._require_one_question()
         if self.cohort is None:
             return
-        ours = self.cohort.variants["variant_id"]
-        if self.scan is not None and not ours.array.equals(self.scan.table["variant_id"].array):
-            raise InputError(
-                f"The screen's {len(self.scan.table):,} variants are not the cohort's {len(ours):,}. "
-                "Pass the cohort that was screened."
-            )
+        if self.scan is not None:
+            self.scan.require_cohort(self.cohort)
         if self.strata is not None and (absent := (self.cohort.positions(self.strata.table) < 0).sum()):
             raise InputError(
                 f"{absent:,} of the {len(self.strata.table):,} people in the strata are not in the cohort. "
                 "Pass the cohort that was matched."
             )
+
+    def _require_one_question(self) -> None:
+        if (settings := self.settings) is None:
+            return
+        others = [
+            (type(result).__name__, result.settings) for result in (self.posterior, *self.fine_maps) if result
+        ]
+        if self.strata is not None and not settings.trios_only:
+            others.append(("Strata", settings.with_strata(self.strata)))
+        for name, theirs in others:
+            if theirs and (differences := theirs.differences(settings)):
+                raise InputError(
+                    f"These results answer different questions. For the {name}, {'; '.join(differences)}. "
+                    "Make each from the same screen, by passing it as scan=, or report them apart."
+                )
+
+    @property
+    def settings(self) -> AnalysisSettings | None:
+        """The question that the results answer, if any of them says."""
+        asked = (result.settings for result in (self.scan, self.posterior, *self.fine_maps) if result)
+        return next(filter(None, asked), None)
+
+    @cached_property
+    def analysis(self) -> Analysis | None:
+        """That question on the genotypes, if they, the strata and the covariates are all at hand."""
+        strata = self.compared or self.strata
+        if (
+            self.genotyped is None
+            or strata is None
+            or (self.settings and self.settings.lost_tables - {"strata"})
+        ):
+            return None
+        return Analysis.of(self.genotyped, strata, inherited=self.settings)
 
     def options(self, stage: str) -> Mapping[str, Any]:
         """The options that a stage ran with, if they are on record."""
@@ -100,7 +132,7 @@ class Results:
     @property
     def on_strata(self) -> bool:
         """Whether the analysis is conditional on strata or trios, so that beta is a log relative risk."""
-        return self.scan is None or self.scan.method in ("mclr", "tdt")
+        return self.scan is None or self.scan.is_conditional
 
     @property
     def genotyped(self) -> Cohort | None:
@@ -110,11 +142,14 @@ class Results:
     @cached_property
     def compared(self) -> Strata | None:
         """The strata behind the screen, as far as they are known."""
-        if not self.on_strata or self.cohort is None:
-            return self.strata if self.on_strata else None
-        roles = self.cohort.roles["role"]
-        trios_only = self.scan is not None and self.scan.method == "tdt"
-        if trios_only or (self.strata is None and set(roles) & {"proband", "control"} == {"proband"}):
+        if not self.on_strata:
+            return None
+        if self.settings and self.settings.strata is not None:
+            return Strata(self.settings.strata)
+        if self.cohort is None:
+            return self.strata
+        no_controls = set(self.cohort.roles["role"]) & {"proband", "control"} == {"proband"}
+        if (self.settings and self.settings.trios_only) or (self.strata is None and no_controls):
             return Strata.from_trios(self.cohort)
         return self.strata
 

@@ -191,7 +191,7 @@ def test_people_without_a_covariate_leave_and_their_proband_stands_alone():
     scan = bm.screen(cohort, strata, covar=covar)
     expected = bm.Strata.from_table(strata.table[~lacking], cohort)
     np.testing.assert_allclose(scan.table["z"], literal_z(cohort, expected), atol=1e-5)
-    assert "3 people lacked a covariate" in scan.notes[0]
+    assert "3 people lacked a covariate and met no match." in scan.notes
 
 
 def test_a_covariate_that_stands_for_status_is_refused():

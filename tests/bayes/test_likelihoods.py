@@ -14,6 +14,7 @@ from bayesmclr import bayes
 from bayesmclr.likelihood.curves import KNOTS, Lines, interpolate, pieces
 from bayesmclr.likelihood.design import Design
 from bayesmclr.likelihood.kernel import evaluate
+from bayesmclr.likelihood.score import ScoreTest
 from tests.bayes.studies import calls_of, every_variant, rebuilt, study
 from tests.oracles import bayes as oracle
 
@@ -22,7 +23,11 @@ GRID = np.linspace(-4, 4, 81)
 
 def curve_values(cohort, strata, variant, grid):
     design = Design.of(cohort, strata)
-    return interpolate(pieces(Lines.of(design, None, np.array([variant])).curves(design.terms)), 0, grid)
+    return interpolate(
+        pieces(Lines.of(ScoreTest(design, design.terms, None), np.array([variant])).curves(design.terms)),
+        0,
+        grid,
+    )
 
 
 def derivatives_at_zero(cohort, strata, **options):
@@ -83,7 +88,7 @@ def test_x_gives_the_screens_z_in_the_order_asked_for(mixed):
     calls, men = calls_of(cohort), (cohort.samples["sex"] == 1).to_numpy()
     calls[0, men] = 2 * np.floor(calls[0, men] / 2)
     cohort = rebuilt(cohort, calls, chromosome=["X", "1", "2"])
-    slope, bend = derivatives_at_zero(cohort, strata, borrowing="pooled")
+    slope, bend = derivatives_at_zero(cohort, strata, batch_check=False)
     np.testing.assert_allclose(slope / np.sqrt(-bend), bm.screen(cohort, strata).table["z"], rtol=1e-5)
 
 

@@ -33,7 +33,7 @@ def plane(cohort, strata, variants, predictor, scales, **options):
 
 @pytest.mark.parametrize("variant", range(3))
 def test_hierarchical_under_its_stated_prior(mixed, variant):
-    fit = bm.posterior(*mixed, variants=f"v{variant + 1}", priors=STATED, borrowing="pooled", draws=2000)
+    fit = bm.posterior(*mixed, variants=f"v{variant + 1}", priors=STATED, batch_check=False, draws=2000)
     prior, row = Settings.load("hierarchical").prior, fit.table.iloc[0]
     slab = logsumexp(
         oracle.normal_log_density(GRID[:, None], np.array(prior["scales"])), b=prior["weights"], axis=1

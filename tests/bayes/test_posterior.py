@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import arviz as az
 import numpy as np
@@ -34,7 +35,8 @@ def test_artefacts_are_told_from_effects(screened, fit):
     assert (fit.table["artefact_probability"] > 0.5).tolist() == [False, False, True, True, False]
     assert (fit.table["association_probability"][:3] > 0.5).tolist() == [True, True, False]
     assert fit.row("v4")["beta_lower"] < 0.6 < fit.row("v4")["beta_upper"]
-    assert bm.posterior(*screened, variants="v3", borrowing="pooled").row("v3")["beta_mean"] > 0.3
+    trusting = bm.screen(*screened[:2], batch_check=False)
+    assert bm.posterior(*screened[:2], trusting, variants="v3").row("v3")["beta_mean"] > 0.3
 
 
 def test_other_models_fall_back_on_transmissions(screened):
@@ -47,8 +49,12 @@ def test_other_models_fall_back_on_transmissions(screened):
 
 
 def test_a_flagged_variant_does_not_teach_the_prior(screened):
+    cohort, strata, scan = screened
+    # Trusting the controls shows the artefacts to the model as effects, so only the flags protect the prior.
+    scan = replace(scan, settings=replace(scan.settings, batch_check=False))
+
     def share_of_large_effects(variants):
-        weights = bm.posterior(*screened, variants=variants, borrowing="pooled").idata["posterior"]["weights"]
+        weights = bm.posterior(cohort, strata, scan, variants=variants).idata["posterior"]["weights"]
         return float(np.log(weights[..., -3:].sum("scale")).mean())
 
     assert share_of_large_effects(["v3", "v4"]) == pytest.approx(
@@ -198,10 +204,10 @@ def test_every_model_has_a_card_and_a_file_that_can_be_copied(name):
         ({"chains": 1}, "from 2 to"),
         ({"variants": ["rs0"]}, "not among"),
         ({"variants": []}, "Name from 1"),
-        ({"borrowing": "no"}, "checked, pooled"),
+        ({"batch_check": False}, "batch_check is False, not True"),
         ({"inflation": 0.5}, "1 or more"),
         ({"effect_groups": pd.DataFrame({"id": ["x"], "group": ["y"]})}, "none of the"),
-        ({"model": "fixed", "effect_groups": "frequency"}, "hierarchical model"),
+        ({"model": "fixed", "effect_groups": "frequency"}, "choose: hierarchical"),
         ({"model": "heterogeneity", "heterogeneity_by": "cluster"}, "needs the eigenmap"),
         ({"model": "joint", "variants": [f"v{k + 1}" for k in range(31)]}, "up to 30"),
     ],

@@ -85,7 +85,7 @@ def test_every_option_reaches_a_keyword_of_its_stage():
     for option in OPTIONS:
         for stage in {*option.stages.split()} & STAGES.keys():
             keywords = inspect.signature(STAGES[stage].verb).parameters
-            assert option.name in {*keywords, *handled_by_the_pipeline} or "options" in keywords, (
+            assert option.name in {*keywords, *handled_by_the_pipeline}, (
                 option.name,
                 stage,
             )

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 import bayesmclr as bm
 from bayesmclr.finemapping.configurations import SCALES, Configurations
 from bayesmclr.finemapping.sets import credible_sets
-from bayesmclr.likelihood.complete import Comparison, Markers
+from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.complete import ComparedRows, Markers
 from bayesmclr.likelihood.quadratic import first_expansion
 from tests.oracles.finemapping import enumerate_configurations, linked_haplotypes, log_likelihood
 
@@ -49,7 +50,7 @@ def test_learned_scale_equals_enumeration(linked):
 
 def test_draws_are_weighed_on_the_literal_likelihood(linked):
     cohort, strata, x = linked(6, {2: 1.5}, sets=100)
-    markers = Markers.of(Comparison.of(cohort, strata))
+    markers = Markers.of(ComparedRows.of(Analysis.of(cohort, strata)), np.ones(6, bool), np.zeros(6, bool))
     beta = np.array([[1.4, -0.3], [0.5, 0.0]])
     found = first_expansion(markers.comparison, markers.values, 3).exact(np.array([[2, 4], [0, -1]]), beta)
     expected = [log_likelihood(1.4 * x[2] - 0.3 * x[4]), log_likelihood(0.5 * x[0])]

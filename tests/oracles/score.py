@@ -78,3 +78,47 @@ def exact_two_sided_p(sets, observed):
         probability = np.convolve(probability, np.bincount(totals) / len(totals))
         mean += np.mean(totals)
     return probability[np.abs(np.arange(len(probability)) - mean) >= abs(observed) - 1e-6].sum()
+
+
+def clogit_of_long_table(long):
+    """The estimate, its standard error and the score's z, by listing every choice of cases in each stratum.
+
+    A family of one stratum that holds unrelated people has the model's variance, as does everyone in a
+    study with no siblings. The others have their squared score.
+    """
+    x = long[["genotype", *long.filter(regex="^x_")]].to_numpy(float)
+    offset = long["offset"].to_numpy() if "offset" in long else np.zeros(len(long))
+    rows, stratum, observed = [], [], []
+    for number, members in enumerate(long.groupby("stratum").indices.values()):
+        cases = tuple(members[long["case"].to_numpy()[members] == 1])
+        for chosen in combinations(members, len(cases)):
+            rows.append(np.r_[x[[*chosen]].sum(axis=0), offset[[*chosen]].sum()])
+            stratum.append(number)
+            observed.append(chosen == cases)
+    totals, offset, stratum = np.array(rows)[:, :-1], np.array(rows)[:, -1], np.array(stratum)
+    starts = np.flatnonzero(np.diff(stratum, prepend=-1))
+    family = long.groupby("stratum")["family"].first().to_numpy()
+    shared = np.bincount(family)[family] > 1
+    all_family = ~long["member"].isin(["case", "control"]).groupby(long["stratum"]).any().to_numpy()
+    empirical = shared | (all_family & shared.any())
+
+    def derivatives(coefficients):
+        weights = np.exp(totals @ coefficients + offset)
+        weights /= np.add.reduceat(weights, starts)[stratum]
+        centred = totals - np.add.reduceat(totals * weights[:, None], starts)[stratum]
+        scores, plain = centred[observed], ~empirical[stratum]
+        by_family = np.array([scores[empirical & (family == one)].sum(axis=0) for one in {*family}])
+        variance = (centred.T * weights * plain) @ centred + by_family.T @ by_family
+        return scores.sum(axis=0), (centred.T * weights) @ centred, variance
+
+    def fit(first):
+        coefficients = np.zeros(totals.shape[1])
+        for _ in range(12):
+            score, information, _ = derivatives(coefficients)
+            coefficients[first:] += np.linalg.solve(information[first:, first:], score[first:])
+        score, information, variance = derivatives(coefficients)
+        direction = np.linalg.inv(information)[0]
+        return coefficients[0], direction @ score, np.sqrt(direction @ variance @ direction)
+
+    (beta, _, error), (_, step, null_error) = fit(0), fit(1)
+    return beta, error, step / null_error

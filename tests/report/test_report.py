@@ -17,6 +17,7 @@ from bayesmclr.finemapping import finemap
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.genotypes.store import LostMatrix
 from bayesmclr.kinship import find_relatives
+from bayesmclr.likelihood.settings import AnalysisSettings
 from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.report import evidence, wording
 from bayesmclr.report.loci import find_loci
@@ -248,7 +249,6 @@ def test_methods_follow_the_manifest_and_show_no_path(study):
         "optimal full matching [2]",
         "Hansen",
         "exactly on sex",
-        "for covariates",
     ):
         assert words in text
     assert "bayesmclr 9.9 (numpy 2.3), with seed 41" in text
@@ -266,7 +266,8 @@ def test_methods_follow_the_manifest_and_show_no_path(study):
 def test_people_are_those_whom_the_method_used(study, method, roles):
     samples = study.cohort.samples
     cohort = replace(study.cohort, samples=samples.assign(status=samples["status"].fillna(0)))
-    assert Results.of([cohort, study.strata, replace(study.scan, method=method)]).roles == roles
+    scan = replace(study.scan, method=method, settings=AnalysisSettings(trios_only=method == "tdt"))
+    assert Results.of([cohort, study.strata, scan]).roles == roles
 
 
 def test_bad_input_is_refused_and_writes_nothing(study, tmp_path):

@@ -132,7 +132,7 @@ def test_intervals_cover_despite_an_artefact(shift, cases, learned):
     scan = bm.screen(cohort, strata) if learned else None
     names = every_variant(cohort)[:200]
     checked = bm.posterior(cohort, strata, scan, variants=names).table
-    pooled = bm.posterior(cohort, strata, variants=names, model="fixed", borrowing="pooled").table
+    pooled = bm.posterior(cohort, strata, variants=names, model="fixed", batch_check=False).table
     effect = beta[:200] != 0
     print(
         f"\nartefact {shift}, {cases} cases, learned {learned}: cover {covered(checked, beta[:200]):.1%} "
@@ -159,9 +159,9 @@ def test_the_check_costs_little_without_an_artefact(trios, cases, bounds):
     beta = rng.normal(0, 0.3, 5000) * (rng.random(5000) < 0.02)
     cohort, strata = study(rng, beta, trios=trios, cases=cases, controls=4)
     scan = bm.screen(cohort, strata)
-    checked, pooled = (
-        bm.posterior(cohort, strata, scan, borrowing=way).table for way in ("checked", "pooled")
-    )
+    checked = bm.posterior(cohort, strata, scan).table
+    trusting = bm.screen(cohort, strata, batch_check=False)
+    pooled = bm.posterior(cohort, strata, trusting, variants=checked["variant_id"].tolist()).table
     wider = (checked["beta_upper"] - checked["beta_lower"]).mean() / (
         pooled["beta_upper"] - pooled["beta_lower"]
     ).mean()

@@ -12,7 +12,7 @@ from bayesmclr.likelihood.design import Coding
 from bayesmclr.likelihood.fitting import Regressions, estimate
 from bayesmclr.likelihood.kernel import EXACT_UP_TO
 from bayesmclr.likelihood.score import Scores, ScoreTest
-from bayesmclr.likelihood.sources import BATCH_LIMIT
+from bayesmclr.likelihood.sources import Contrasts
 from bayesmclr.numerics.tails import NORMAL_UP_TO, normal_log_p
 from bayesmclr.runtime.checkpoints import Columns
 from bayesmclr.runtime.parallel import split
@@ -26,48 +26,66 @@ GENERAL_COLUMNS = ("beta_heterozygote", "se_heterozygote", "beta_homozygote", "s
 
 
 @dataclass(frozen=True, eq=False)
+class Evidence:
+    """The tests of a block of variants. `pooled`, `family` and `batch` are the scores of `Contrasts`.
+
+    Attributes
+    ----------
+    log_p
+        The natural log of the p-value to report.
+    failed, overruled
+        Where the batch check failed, and where the trios' p-value then took the place of the pooled one.
+    """
+
+    frequency: Floats
+    pooled: list[Scores]
+    family: list[Scores]
+    batch: list[Scores]
+    log_p: Floats
+    failed: Bools
+    overruled: Bools
+
+
+@dataclass(frozen=True, eq=False)
 class Mclr:
     """The screen of one design.
 
     Attributes
     ----------
-    pooled, family, batch
-        The tests on all the data, on transmissions alone, and of untransmitted alleles against controls.
-        Each has one part for each parameter: the general model adds a test of dominance.
-    guarded
+    exact_tails
         Use saddlepoint tails and allow for Mendel errors. Otherwise p is the normal tail of z.
     hit_log_p
         The natural log of the p-value below which a variant is a hit.
     """
 
-    pooled: list[ScoreTest]
-    family: list[ScoreTest]
-    batch: list[ScoreTest]
-    guarded: bool
-    batch_check: bool
-    hit_log_p: float
+    contrasts: Contrasts
+    exact_tails: bool = True
+    hit_log_p: float = -np.inf
 
-    def __call__(self, variants: Ints) -> Columns:
-        """Screen a block of variants."""
+    def evidence(self, variants: Ints) -> Evidence:
+        """Test a block of variants."""
         frequency, (pooled, family, batch) = self._scores(variants)
-        failed = self.batch_check & np.any([np.abs(part.z) > BATCH_LIMIT for part in batch], axis=0)
-        log_p = self._log_p(variants, self.pooled, pooled)
+        failed = self.contrasts.fails(batch)
+        log_p = self._log_p(variants, self.contrasts.pooled, pooled)
         # With no informative parent, nothing supports a variant that failed the check.
-        family_log_p = np.nan_to_num(self._log_p(variants, self.family, family, failed))
+        family_log_p = np.nan_to_num(self._log_p(variants, self.contrasts.family, family, failed))
         overruled = failed & (family_log_p > log_p)
         log_p = np.where(overruled, family_log_p, log_p)
-        z, hit, heterozygous_parents = (
-            pooled[0].z,
-            log_p < self.hit_log_p,
-            4 * np.nan_to_num(family[0].information),
-        )
+        return Evidence(frequency, pooled, family, batch, log_p, failed, overruled)
+
+    def __call__(self, variants: Ints) -> Columns:
+        """Test a block of variants, and estimate their effects."""
+        found = self.evidence(variants)
+        frequency, pooled, family, log_p = found.frequency, found.pooled, found.family, found.log_p
+        z, hit = pooled[0].z, log_p < self.hit_log_p
+        heterozygous_parents = 4 * np.nan_to_num(family[0].information)
         columns = {
             "effect_allele_frequency": frequency,
             "z": z,
             "neg_log_10_p_value": np.abs(log_p) / np.log(10),
             "hit": hit,
             "family_z": family[0].z,
-            "batch_z": batch[0].z,
+            "batch_z": found.batch[0].z,
             "transmitted": np.rint(heterozygous_parents / 2 + family[0].score).astype(np.int32),
             "untransmitted": np.rint(heterozygous_parents / 2 - family[0].score).astype(np.int32),
         }
@@ -76,8 +94,11 @@ class Mclr:
             columns["dominance_z"] = pooled[1].z
         columns |= {name: np.full(len(variants), np.nan) for name in FITTED + GENERAL_COLUMNS * general}
         separated = np.zeros(len(variants), bool)
-        from_family = overruled & (np.abs(z) > NORMAL_UP_TO)
-        for tests, scores, where in ((self.pooled, pooled, ~from_family), (self.family, family, from_family)):
+        from_family = found.overruled & (np.abs(z) > NORMAL_UP_TO)
+        for tests, scores, where in (
+            (self.contrasts.pooled, pooled, ~from_family),
+            (self.contrasts.family, family, from_family),
+        ):
             separated |= _fill_estimates(tests[0], scores[0], variants, where, columns)
             if general:
                 separated |= _fill_general(
@@ -87,13 +108,14 @@ class Mclr:
         minor = np.where(frequency < 0.5, 1, -1)
         rare = np.minimum(frequency, 1 - frequency) < RARE
         undertransmitted = hit & rare & (minor * family[0].z < -NORMAL_UP_TO)
-        errors = self.guarded & pooled[0].explained_by_errors & (np.abs(z) > NORMAL_UP_TO)
-        flags = [failed, errors, undertransmitted, separated]
+        errors = self.exact_tails & pooled[0].explained_by_errors & (np.abs(z) > NORMAL_UP_TO)
+        flags = [found.failed, errors, undertransmitted, separated]
         return columns | {"flag": np.packbits(flags, axis=0, bitorder="little")[0]}
 
     def _scores(self, variants: Ints) -> tuple[Floats, list[list[Scores]]]:
         """The effect allele's frequency and every test's scores, in one pass over the genotypes."""
-        design, groups = self.pooled[0].design, (self.pooled, self.family, self.batch)
+        design = self.contrasts.design
+        groups = self.contrasts.pooled, self.contrasts.family, self.contrasts.batch
         frequencies = []
         sums: dict[ScoreTest, list[Floats]] = {test: [] for group in groups for test in group}
         for lanes in split(variants, LANES):
@@ -107,7 +129,7 @@ class Mclr:
         self, variants: Ints, tests: list[ScoreTest], scores: list[Scores], where: Bools | bool = True
     ) -> Floats:
         parts = [
-            test.log_p(variants, found, where) if self.guarded else normal_log_p(found.z)
+            test.log_p(variants, found, where) if self.exact_tails else normal_log_p(found.z)
             for test, found in zip(tests, scores, strict=True)
         ]
         if len(parts) == 1:
@@ -120,8 +142,8 @@ class Mclr:
 def _fill_estimates(test: ScoreTest, scores: Scores, variants: Ints, where: Bools, columns: Columns) -> Bools:
     """Estimate the effects at `where`, as exactly as each needs. Returns where the data are separated."""
     beta, error, hit = columns["beta"], columns["standard_error"], columns["hit"]
-    beta[where] = (scores.score / scores.information)[where]
-    error[where] = (np.sqrt(scores.variance) / scores.information)[where]
+    beta[where] = (scores.score / scores.information / test.overfit)[where]
+    error[where] = (np.sqrt(scores.variance) / scores.information / test.overfit)[where]
     separated = np.zeros(len(variants), bool)
     start = np.clip(beta, -2, 2)[:, None]
     for lanes in split(np.flatnonzero(where & ~hit & (np.abs(beta) > ONE_STEP_UP_TO)), LANES):
@@ -129,14 +151,16 @@ def _fill_estimates(test: ScoreTest, scores: Scores, variants: Ints, where: Bool
         values, offsets = test.arrays(test.design.tile(variants[lanes]))
         offsets = np.zeros((len(values), 1), np.float32) if offsets is None else offsets
         regressions = Regressions(test.terms, as_floats(values)[..., None], offsets, exact_up_to=EXACT_UP_TO)
-        found = estimate(regressions, start[lanes], profile=False, tolerance=1e-3)
+        found = estimate(regressions, start[lanes], profile=False, overfit=test.overfit, tolerance=1e-3)
         beta[lanes], error[lanes], separated[lanes] = (
             found.beta[:, 0],
             found.standard_error[:, 0],
             found.separated,
         )
     for lanes, regressions, null in _full_models(test, variants, where & hit, [test.coding]):
-        found = estimate(regressions, np.hstack([start[lanes], null[:, 1:]]), profile=True)
+        found = estimate(
+            regressions, np.hstack([start[lanes], null[:, 1:]]), profile=True, overfit=test.overfit
+        )
         beta[lanes], error[lanes], separated[lanes] = (
             found.beta[:, 0],
             found.standard_error[:, 0],
@@ -151,7 +175,7 @@ def _fill_general(test: ScoreTest, variants: Ints, where: Bools, columns: Column
     """Fit heterozygotes and homozygotes separately. Returns where the data are separated."""
     separated = np.zeros(len(variants), bool)
     for lanes, regressions, null in _full_models(test, variants, where, ["heterozygous", "recessive"]):
-        found = estimate(regressions, null, profile=True)
+        found = estimate(regressions, null, profile=True, overfit=test.overfit)
         pairs = np.stack([found.beta, found.standard_error], axis=2).reshape(-1, 4)
         for name, values in zip(GENERAL_COLUMNS, pairs.T, strict=True):
             columns[name][lanes] = values
@@ -163,17 +187,21 @@ def _fill_general(test: ScoreTest, variants: Ints, where: Bools, columns: Column
 def _full_models(
     test: ScoreTest, variants: Ints, where: Bools, codings: list[Coding]
 ) -> Iterator[tuple[Ints, Regressions, Floats]]:
-    """Batches of regressions on a variant's `codings` and every covariate, each with the null fit."""
+    """Batches of regressions on a variant's `codings` and the covariates, each with the null fit."""
     design, adjustment = test.design, test.adjustment
-    null = np.r_[np.zeros(len(codings)), adjustment.coefficients if adjustment else []]
+    covariates, null = adjustment.refitted if adjustment else (np.empty((len(design.kind), 0)), np.empty(0))
+    null = np.r_[np.zeros(len(codings)), null]
     for lanes in split(np.flatnonzero(where), max(1, 2 * LANES // (len(null) * (len(null) + 1)))):
         tile = design.tile(variants[lanes])
-        predictors = [as_floats(design.coded(tile.values, coding))[..., None] for coding in codings]
+        tested = [as_floats(design.coded(tile.values, coding)) for coding in codings]
         offsets = np.zeros((len(tile.values), 1)) if tile.offsets is None else tile.offsets
         if adjustment:
-            predictors.append(np.repeat(adjustment.columns[:, None], len(lanes), axis=1))
+            tested = [adjustment.beside_refitted(values) for values in tested]
             offsets = offsets + adjustment.offset[:, None]
-        regressions = Regressions(
-            test.terms, np.concatenate(predictors, axis=2, dtype=float), offsets, len(codings)
+        repeated = np.repeat(covariates[:, None], len(lanes), axis=1)
+        predictors = np.concatenate([np.stack(tested, axis=2), repeated], axis=2, dtype=float)
+        yield (
+            lanes,
+            Regressions(test.terms, predictors, offsets, len(codings)),
+            np.tile(null, (len(lanes), 1)),
         )
-        yield lanes, regressions, np.tile(null, (len(lanes), 1))

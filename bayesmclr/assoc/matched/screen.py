@@ -1,119 +1,70 @@
 """Running the matched screen over a cohort: its options, its designs and its blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Array, Ints
+from bayesmclr.arrays import Ints
 from bayesmclr.assoc.matched.mclr import FLAGS, Columns, Mclr
 from bayesmclr.assoc.matched.origin import parent_of_origin as origin_test
 from bayesmclr.assoc.scan import Scan, hit_threshold
+from bayesmclr.assoc.variant_loop import Test, scan_blocks
 from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.likelihood.adjustment import Adjustment
-from bayesmclr.likelihood.covariates import with_known_covariates
-from bayesmclr.likelihood.design import CASE, CONTROL, PROBAND, SIBSHIP, Coding, Design, blood_families
+from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.design import CONTROL, PROBAND, SIBSHIP, Design, blood_families
 from bayesmclr.likelihood.kernel import as_weights, evaluate
-from bayesmclr.likelihood.score import ScoreTest
+from bayesmclr.likelihood.settings import CODINGS
+from bayesmclr.likelihood.sources import Contrasts
 from bayesmclr.results import counted
-from bayesmclr.runtime.checkpoints import screen_blocks
 from bayesmclr.runtime.parallel import split
-from bayesmclr.strata import Strata
 
-type GenotypeModel = Literal["multiplicative", "dominant", "recessive", "general"]
-
-CODINGS: dict[GenotypeModel, list[Coding]] = {
-    "multiplicative": ["multiplicative"],
-    "dominant": ["dominant"],
-    "recessive": ["recessive"],
-    "general": ["multiplicative", "heterozygous"],
-}
 # Up to 4.6% of null variants need a saddlepoint, and so one block's fit in a tile.
 BLOCK = 4864
 
 
 def matched_screen(
-    cohort: Cohort,
-    strata: Strata,
+    analysis: Analysis,
     *,
-    classical: bool,
-    covariates: pd.DataFrame | None,
-    condition: Sequence[str],
-    genotype_model: GenotypeModel,
-    pseudo_controls: Literal["complement", "all"],
-    p_values: Literal["saddlepoint", "normal"],
-    batch_check: bool,
-    reconstruct_parents: bool,
-    parent_of_origin: bool,
-    threads: int | None,
+    p_values: str = "saddlepoint",
+    parent_of_origin: bool = False,
+    threads: int | None = None,
 ) -> Scan:
-    """See `screen`. With `classical`, it is the TDT: siblings count as independent and tails are normal."""
-    if reconstruct_parents and (condition or genotype_model != "multiplicative"):
-        raise InputError(
-            "Parents are reconstructed one variant at a time, under the multiplicative model only."
-        )
-    strata, lacking = with_known_covariates(strata, cohort, covariates)
-    conditioning = cohort.variant_positions(condition)
-    notes = (
-        [f"{counted(lacking, 'person', 'people')} lacked a covariate and met no match."] if lacking else []
-    )
-    screens: list[Mclr] = []
-    jobs: list[tuple[int, Ints]] = []
+    """See `screen`. On trios alone it is the classical TDT, with independent siblings and normal tails."""
+    cohort, settings, notes = analysis.cohort, analysis.settings, analysis.notes
+    classical = settings.trios_only
+    probands = cohort.positions(analysis.strata.table.query("role == 'proband'"))
+    if parent_of_origin and not len(probands):
+        raise InputError("The parent-of-origin test needs trios, and this study has none.")
+
+    jobs: list[tuple[Test, Ints]] = []
     for inheritance, variants in by_inheritance(cohort, np.arange(len(cohort.variants))):
-        design = Design.of(
-            cohort,
-            strata,
-            inheritance,
-            pseudo_controls=pseudo_controls,
-            several_variants=bool(condition),
-            reconstruct_parents=reconstruct_parents,
-        )
-        if classical and not reconstruct_parents:
-            independent = replace(design.terms, cluster=np.zeros_like(design.terms.cluster))
-            design = replace(design, terms=independent, family_terms=independent)
-        pooled, family, batch = (
-            [ScoreTest(design, terms, adjustment, coding, inflation) for coding in CODINGS[genotype_model]]
-            for terms, inflation in (
-                (design.terms, 1),
-                (design.family_terms, 1),
-                (design.batch_terms, design.batch_inflation),
-            )
-            for adjustment in [Adjustment.fit(design, covariates, conditioning, terms)]
-        )
+        contrasts = analysis.contrasts(inheritance)
+        if classical and not settings.reconstruct_parents:
+            contrasts = _as_independent(contrasts)
         if not jobs:
-            notes += _check(design, pooled[0].adjustment, batch_check)
-            notes += _check_conditioning(design, pooled[0].adjustment) if condition else []
-        if not len(design.terms):
+            notes += _describe(contrasts)
+        if not len(contrasts.design.terms):
             notes.append(
                 f"Nobody can be compared at the {counted(len(variants), 'variant')} on {inheritance}. "
                 "Sex chromosomes need people of known, like sex, and Y and MT need controls."
             )
-        guarded = p_values == "saddlepoint" and not classical
-        mclr = Mclr(pooled, family, batch, guarded, batch_check, np.log(hit_threshold(len(cohort.variants))))
-        jobs += [(len(screens), block) for block in split(variants, BLOCK)]
-        screens.append(mclr)
+        exact_tails = p_values == "saddlepoint" and not classical
+        test: Test = Mclr(contrasts.fitted(), exact_tails, np.log(hit_threshold(len(cohort.variants))))
+        if parent_of_origin:
+            test = partial(_with_origin, test, cohort, probands)
+        jobs += [(test, block) for block in split(variants, BLOCK)]
+    columns = scan_blocks(jobs, len(cohort.variants), threads)
 
-    probands = cohort.positions(strata.table[strata.table["role"] == "proband"])
-    if parent_of_origin and not len(probands):
-        raise InputError("The parent-of-origin test needs trios, and this study has none.")
-
-    def screen_block(job: tuple[int, Ints]) -> Columns:
-        mclr, variants = screens[job[0]], job[1]
-        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-            return mclr(variants) | (origin_test(cohort, probands, variants) if parent_of_origin else {})
-
-    columns: dict[str, Array] = {}
-    for (_, variants), found in zip(jobs, screen_blocks(screen_block, jobs, threads), strict=True):
-        for name, values in found.items():
-            if name not in columns:
-                columns[name] = np.empty(len(cohort.variants), values.dtype)
-            columns[name][variants] = values
-    counts_alleles = genotype_model in ("multiplicative", "general") and not cohort.genotypes.has_dosages
-    if not (len(probands) and counts_alleles) or condition or reconstruct_parents:
+    counts_alleles = (
+        CODINGS[settings.genotype_model][0] == "multiplicative" and not cohort.genotypes.has_dosages
+    )
+    if not (len(probands) and counts_alleles) or settings.condition or settings.reconstruct_parents:
         del columns["transmitted"], columns["untransmitted"]
     if failures := int(np.count_nonzero(columns["flag"] & 1)):
         notes.append(
@@ -127,19 +78,25 @@ def matched_screen(
     table = Scan.tabulate(
         cohort, columns | {"flag": pd.Series(pd.array(names, dtype=str).take(columns["flag"]))}
     )
-    return Scan(table, "tdt" if classical else "mclr", genotype_model, tuple(notes))
+    return Scan(table, "tdt" if classical else "mclr", notes=tuple(notes), settings=settings)
 
 
-def _check(design: Design, adjustment: Adjustment | None, batch_check: bool) -> list[str]:
+def _as_independent(contrasts: Contrasts) -> Contrasts:
+    terms = replace(contrasts.design.terms, cluster=np.zeros_like(contrasts.design.terms.cluster))
+    return replace(contrasts, design=replace(contrasts.design, terms=terms, family_terms=terms))
+
+
+def _with_origin(test: Test, cohort: Cohort, probands: Ints, variants: Ints) -> Columns:
+    return test(variants) | origin_test(cohort, probands, variants)
+
+
+def _describe(contrasts: Contrasts) -> list[str]:
     """Refuse a design that can test nothing, and describe what a reader should know about any other."""
-    terms, kinds = design.terms, design.kind[design.terms.rows]
-    if not len(terms) and design.inheritance == "autosomal":
-        raise InputError(
-            "There is nobody to compare: no affected person has both parents genotyped, or a control in the "
-            "same stratum. Check the pedigree columns and the affection status."
-        )
+    design, adjustment = contrasts.design, contrasts.pooled[0].adjustment
+    if design.inheritance == "autosomal":
+        design.require_comparison()
     notes = []
-    if terms.clusters:
+    if design.terms.clusters:
         notes.append("Some affected people are related, so variances are robust by family (Huber-White).")
     if unclustered := _unclustered_relatives(design):
         notes.append(
@@ -149,33 +106,46 @@ def _check(design: Design, adjustment: Adjustment | None, batch_check: bool) -> 
         )
     if sibships := len(np.unique(design.person[design.kind == SIBSHIP])):
         notes.append(f"{counted(sibships, 'sibship')} with a parent missing count by Knapp's reconstruction.")
-    if CONTROL in kinds and not (batch_check and len(design.batch_terms)):
+    if design.compares(CONTROL) and not (contrasts.settings.batch_check and len(design.batch_terms)):
         why = "it was switched off" if len(design.batch_terms) else "no trio is matched to controls"
         notes.append(
             f"There is no batch check, because {why}. If controls were genotyped apart from cases, a "
             "genotyping artefact would look just like a discovery."
         )
-    if adjustment and CONTROL in kinds:
-        probe = np.random.default_rng(0).standard_normal((len(design.kind), 16))
-        probe[np.isnan(adjustment.columns[:, 0]) | (np.isin(design.kind, [CASE, CONTROL], invert=True))] = 0
-        weights = as_weights(np.repeat(adjustment.predictor[:, None], probe.shape[1], axis=1))
-        kept = evaluate(terms, probe, weights).information.sum() / evaluate(terms, probe).information.sum()
-        if kept < 1e-3 and PROBAND not in kinds:
-            raise InputError(
-                "The covariates tell cases from controls perfectly, so no variant can be tested. "
-                "Remove any that stands for affection status, such as the source cohort."
-            )
-        if kept < 0.5:
-            notes.append(
-                f"The covariates predict status so well that controls keep {kept:.0%} of their weight."
-            )
+    if adjustment and design.compares(CONTROL):
+        notes += _check_covariates(design, adjustment)
+    if contrasts.settings.condition:
+        notes += _check_conditioning(design, adjustment)
     return notes
+
+
+def _check_covariates(design: Design, adjustment: Adjustment) -> Iterator[str]:
+    """Say what the covariates cost, from the information that they leave about random genotypes."""
+    probe = np.random.default_rng(0).standard_normal((len(design.kind), 16))
+    probe[np.isnan(adjustment.columns[:, 0]) | ~design.is_unrelated] = 0
+    weights = as_weights(np.repeat(adjustment.predictor[:, None], probe.shape[1], axis=1))
+    kept = (
+        evaluate(design.terms, probe, weights).information.sum()
+        / evaluate(design.terms, probe).information.sum()
+    )
+    if kept < 1e-3 and not design.compares(PROBAND):
+        raise InputError(
+            "The covariates tell cases from controls perfectly, so no variant can be tested. "
+            "Remove any that stands for affection status, such as the source cohort, or use fewer."
+        )
+    if kept < 0.5:
+        yield f"The covariates predict status so well that controls keep {kept:.0%} of their weight."
+    if adjustment.overfit > 1:
+        yield (
+            f"With {counted(adjustment.columns.shape[1], 'column')} to adjust for, some noise is fitted too. "
+            f"Statistics and effects were divided by {adjustment.overfit:.2f} to allow for that."
+        )
 
 
 def _unclustered_relatives(design: Design) -> int:
     """How many people count as independent of a relative in another set."""
     terms = design.terms
-    real = (design.kind[terms.rows] <= PROBAND) & (terms.cluster[terms.member_of] == 0)
+    real = design.is_person[terms.rows] & (terms.cluster[terms.member_of] == 0)
     family = blood_families(design.cohort, design.person)[terms.rows[real]]
     return int((pd.Series(terms.member_of[real]).groupby(family).transform("nunique") > 1).sum())
 
@@ -184,7 +154,7 @@ def _check_conditioning(design: Design, adjustment: Adjustment | None) -> list[s
     """Say who is lost to a conditioning variant that was not called."""
     if adjustment is None:
         return ["The conditioning variants vary in no stratum, so they change nothing."]
-    rows = design.terms.rows[design.kind[design.terms.rows] <= PROBAND]
+    rows = design.terms.rows[design.is_person[design.terms.rows]]
     if not (lost := int(np.isnan(adjustment.columns[rows, 0]).sum())):
         return []
     return [f"{lost:,} of {len(rows):,} people lack a call at a conditioning variant, and are left out."]

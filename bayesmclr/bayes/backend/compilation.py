@@ -18,6 +18,9 @@ from pytensor.graph.basic import equal_computations
 
 from bayesmclr.arrays import Floats
 
+MODE, ROOT = "sampler_mode", "sampler_root"
+"""Data for a model of one free matrix: the sampler then moves z, and each row is mode + root z."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Functions:
@@ -102,15 +105,28 @@ class Compiled:
         self.size = int(bounds[-1])
         data = [np.array(variable.get_value(borrow=True), order="C") for variable in _shared(model)]
         self._arguments = (bounds, *(np.array(shape, np.int64) for shape in shapes), *data)
+        self._whitening = [model[name].get_value() for name in (MODE, ROOT) if name in model.named_vars]
+
+    def _parameters(self, point: Floats) -> Floats:
+        if not self._whitening:
+            return point
+        mode, root = self._whitening
+        return (mode + np.matvec(root, point.reshape(mode.shape))).ravel()
 
     def density(self, point: Floats) -> tuple[float, Floats]:
         """The log density and its gradient."""
-        logp, gradient = self._functions.density(point, *self._arguments)
+        logp, gradient = self._functions.density(self._parameters(point), *self._arguments)
+        if self._whitening:
+            mode, root = self._whitening
+            gradient = np.vecmat(gradient.reshape(mode.shape), root).ravel()
         return float(logp), gradient
 
     def values(self, points: Floats) -> dict[str, Floats]:
         """The free and the deterministic variables at `points`, of shape (chains, draws, size)."""
-        found = [self._functions.values(point, *self._arguments) for point in points.reshape(-1, self.size)]
+        found = [
+            self._functions.values(self._parameters(point), *self._arguments)
+            for point in points.reshape(-1, self.size)
+        ]
         columns = (np.array(column) for column in zip(*found, strict=True))
         return {
             name: column.reshape(points.shape[:2] + column.shape[1:])

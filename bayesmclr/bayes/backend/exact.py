@@ -18,13 +18,13 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
 from bayesmclr.arrays import Floats, Ints
+from bayesmclr.bayes.backend.compilation import MODE, ROOT
 from bayesmclr.errors import InputError
 from bayesmclr.likelihood import kernel as likelihood
-from bayesmclr.likelihood.adjustment import Adjustment
-from bayesmclr.likelihood.curves import EXACT_UP_TO, restricted
-from bayesmclr.likelihood.design import Design
-from bayesmclr.likelihood.fitting import Regressions
-from bayesmclr.likelihood.kernel import LARGEST_PREDICTOR, add_weighted
+from bayesmclr.likelihood.curves import EXACT_UP_TO
+from bayesmclr.likelihood.fitting import Fits, Regressions
+from bayesmclr.likelihood.kernel import LARGEST_PREDICTOR, add_weighted, dispersion
+from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.likelihood.terms import Terms
 
 MOST_WORK = 2_000_000
@@ -43,6 +43,8 @@ class Regression:
         Shape (p,).
     tested
         How many of the leading predictors are of interest.
+    overfit
+        See `Adjustment`. It is already in `predictors`.
     """
 
     terms: Terms
@@ -50,23 +52,18 @@ class Regression:
     offsets: Floats
     prior_scales: Floats
     tested: int
+    overfit: float = 1.0
 
     @classmethod
-    def of(
-        cls,
-        design: Design,
-        adjustment: Adjustment | None,
-        tested: Floats,
-        scales: Floats,
-        covariate_scale: float,
-    ) -> "Regression":
+    def of(cls, test: ScoreTest, tested: Floats, scales: Floats, covariate_scale: float) -> "Regression":
         """The regression on the columns `tested`, whose priors have `scales`, and on the covariates."""
-        covariates = np.empty((len(tested), 0)) if adjustment is None else adjustment.columns
-        offsets = np.zeros(len(tested)) if adjustment is None else adjustment.offset
+        adjustment, count = test.adjustment, tested.shape[1]
+        if adjustment is None:
+            return cls(test.terms, tested.astype(float), np.zeros(len(tested)), scales, count)
+        covariates = adjustment.refitted[0]
+        predictors = np.hstack([adjustment.beside_refitted(tested) * test.overfit, covariates], dtype=float)
         scales = np.r_[scales, np.full(covariates.shape[1], covariate_scale)]
-        return cls(
-            design.terms, np.hstack([tested, covariates], dtype=float), offsets, scales, tested.shape[1]
-        )
+        return cls(test.terms, predictors, adjustment.offset, scales, count, test.overfit)
 
     def widened(self, width: int) -> "Regression":
         """The same regression with `width` coefficients. The new ones multiply zero."""
@@ -76,27 +73,25 @@ class Regression:
 
     def laplace(self) -> tuple[Floats, Floats, float]:
         """The posterior's mode, a root of its covariance there, and the power that related sets call for."""
-        regressions = Regressions(
+        likelihood = Regressions(
             self.terms, self.predictors[:, None], self.offsets[:, None], exact_up_to=EXACT_UP_TO
         )
-        mode, precision, power = np.zeros(len(self.prior_scales)), np.diag(self.prior_scales**-2.0), 1.0
-        for _ in range(30):
-            at = regressions.at(mode[None])
-            if self.terms.clusters:
-                model, robust = (
-                    matrix[0].diagonal()[: self.tested] for matrix in (at.covariance, at.robust_covariance)
-                )
-                power = 1 / max(float(np.mean(robust / model)), 1)
-            covariance = np.linalg.inv(power * at.information[0] + precision)
-            step = covariance @ (power * at.gradient[0] - precision @ mode)
-            mode += step / max(1, np.abs(step).max())
-            if np.abs(step).max() < 1e-3:
-                break
-        return mode, np.linalg.cholesky(covariance), power
+
+        def peak(power: float) -> Fits:
+            prior = np.diag(self.prior_scales**-2.0) / power
+            return replace(likelihood, precision=prior).maximise(np.zeros((1, len(prior))), tolerance=1e-6)
+
+        best = peak(power := 1 / self.overfit)
+        if self.terms.clusters:
+            at = likelihood.at(best.coefficients)
+            ratios = at.robust_covariance[0].diagonal() / at.covariance[0].diagonal()
+            power /= float(dispersion(ratios[: self.tested].sum(), self.tested))
+            best = peak(power)
+        return best.coefficients[0], np.linalg.cholesky(best.covariance[0] / power), power
 
     def patterns(self) -> tuple[Terms, Ints]:
         """One of each kind of set that carries information, and how many there are, the rarest first."""
-        terms = restricted(self.terms, ~np.isnan(self.predictors[self.terms.rows]).any(axis=1))
+        terms = self.terms.among(~np.isnan(self.predictors[self.terms.rows]).any(axis=1))
         if not len(terms):
             return terms, np.zeros(0, np.int64)
         rows = np.column_stack([self.predictors, self.offsets])[terms.rows]
@@ -123,11 +118,10 @@ def add_coefficients(regressions: Sequence[Regression], inflation: float) -> Any
 
     model = pm.modelcontext(None)
     model.add_coords({"regression": np.arange(len(modes)), "coefficient": np.arange(len(modes[0]))})
-    standard = pm.Normal("_standard", dims=("regression", "coefficient"))
-    shift = (pm.Data("root", np.array(roots)) * standard[:, None, :]).sum(axis=2)
-    coefficients = pm.Data("mode", np.array(modes)) + shift
-    scaled = coefficients / pm.Data("prior_scales", np.array([each.prior_scales for each in regressions]))
-    pm.Potential("prior", ((standard**2).sum() - (scaled**2).sum()) / 2)
+    scales = pm.Data("prior_scales", np.array([each.prior_scales for each in regressions]))
+    coefficients = pm.Normal("_coefficients", 0, scales, dims=("regression", "coefficient"))
+    pm.Data(MODE, np.array(modes))
+    pm.Data(ROOT, np.array(roots))
     add_exact_likelihood(regressions, coefficients, [power / inflation for power in tempering])
     return coefficients
 

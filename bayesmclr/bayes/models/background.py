@@ -12,7 +12,7 @@ from bayesmclr.bayes.models.borrowing import batch_error_ratio, family_share
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.cohort import Cohort
 from bayesmclr.genotypes.rows import as_floats
-from bayesmclr.likelihood.design import COMPLEMENT, CONTROL, Design
+from bayesmclr.likelihood.design import CONTROL, Design
 from bayesmclr.results import counted
 
 WINDOW, WINDOWS, PEOPLE = 256, 8, 1000
@@ -51,7 +51,7 @@ class Background:
         `scales` are the components' standard deviations, and `group` is each of the cohort's variants'.
         """
         table = _screened(problem)
-        design = Design.of(problem.cohort, problem.strata)
+        design = problem.analysis.contrasts().design
         # With no screen, the named variants may all be one signal, and together count as one.
         independence = 1 / (mean_ld_score(problem.cohort, design) if len(table) else len(problem.variants))
         inflation = problem.inflation or _confounding(table, independence, design)
@@ -70,13 +70,14 @@ class Background:
         weights = np.array(prior["artefact_weights"]) / np.sum(prior["artefact_weights"])
 
         if len(table):
+            worth = max(len(table) * independence, 1)
             problem.note(
                 f"The prior on effects was learned from {counted(len(table), 'variant')}, which linkage "
-                f"disequilibrium makes worth about {max(len(table) * independence, 1):,.0f} independent ones."
-                + (" With so few, it stays near the stated prior." * (len(table) * independence < 100))
+                f"disequilibrium makes worth about {worth:,.0f} independent ones."
+                + (" With so few, it stays near the stated prior." if worth < 100 else "")
             )
         else:
-            problem.note("With no multiplicative matched screen to learn from, the prior is the stated one.")
+            problem.note("With no matched screen of one effect to learn from, the prior is the stated one.")
         if inflation > 1.005:
             problem.note(f"Variances were multiplied by {inflation:.2f}, to allow for residual confounding.")
         return cls(
@@ -91,10 +92,10 @@ class Background:
 
 
 def _screened(problem: Problem) -> pd.DataFrame:
-    """The screen's rows that estimate a log relative risk per copy, labelled by position."""
+    """The screen's rows that test the one log relative risk that is fitted, labelled by position."""
     columns = ["z", "neg_log_10_p_value", "standard_error", "family_z", "batch_z"]
     scan = problem.scan
-    usable = scan is not None and scan.method in ("mclr", "tdt") and scan.genotype_model == "multiplicative"
+    usable = scan is not None and scan.is_conditional and scan.genotype_model != "general"
     table = scan.table.reset_index(drop=True) if scan is not None and usable else pd.DataFrame()
     table = (
         table.reindex(columns=columns).astype(float).assign(flag=table.get("flag", "")).fillna({"flag": ""})
@@ -110,7 +111,7 @@ def mean_ld_score(cohort: Cohort, design: Design) -> float:
     """
     terms = design.terms
     # Within a set, pair the second row with the first, the fourth with the third, and so on.
-    later = np.flatnonzero((terms.place % 2 == 1) & (design.kind[terms.rows] <= COMPLEMENT))
+    later = np.flatnonzero((terms.place % 2 == 1) & design.is_distinct[terms.rows])
     later = later[:: max(1, len(later) // PEOPLE)]
     variants = np.flatnonzero(cohort.autosomal)
     place = cohort.variants.iloc[variants]
@@ -135,8 +136,7 @@ def mean_ld_score(cohort: Cohort, design: Design) -> float:
 def _confounding(table: pd.DataFrame, independence: float, design: Design) -> float:
     """The part of lambda that is beyond chance, and that transmissions do not show to be real effects."""
     independent = len(table) * independence
-    kinds = design.kind[design.terms.rows]
-    if independent < FEWEST_FOR_LAMBDA or CONTROL not in kinds:
+    if independent < FEWEST_FOR_LAMBDA or not design.compares(CONTROL):
         return 1.0
     # A rare variant's z takes few values, and its median says little.
     table = table[table["standard_error"] <= table["standard_error"].median()]
@@ -144,9 +144,8 @@ def _confounding(table: pd.DataFrame, independence: float, design: Design) -> fl
     pooled, family = (table[["z", "family_z"]] ** 2).median() / CHI_SQUARE_MEDIAN - 1
     real = 0.0
     if family > chance:
-        real = family / family_share(
-            design
-        )  # Effects add to each statistic in proportion to its information.
+        # Effects add to each statistic in proportion to its information.
+        real = family / family_share(design)
     return float(1 + max(pooled - real - chance, 0))
 
 

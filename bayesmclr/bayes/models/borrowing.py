@@ -13,14 +13,13 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesmclr.arrays import Floats
-from bayesmclr.likelihood.curves import KNOTS, Lines, interpolate, peak, pieces, restricted
+from bayesmclr.likelihood.curves import KNOTS, Lines, interpolate, peak, pieces
 from bayesmclr.likelihood.design import COMPLEMENT, CONTROL, Design
 
 
 def borrows(design: Design) -> bool:
     """Whether trios and controls are both in the likelihood, so that one can vouch for the other."""
-    kinds = design.kind[design.terms.rows]
-    return bool((kinds == CONTROL).any() and (kinds == COMPLEMENT).any())
+    return design.compares(CONTROL) and design.compares(COMPLEMENT)
 
 
 def _counts(design: Design) -> tuple[Floats, Floats, Floats]:
@@ -55,13 +54,13 @@ def artefact_curves(
     """Curves like `pooled`, of shape (variants, 3, knots) and on the same scale, given an artefact."""
     terms = design.terms
     affected, complements, controls = _counts(design)
-    transmissions = restricted(design.family_terms, np.isin(design.family_terms.rows, terms.rows))
+    transmissions = design.family_terms.among(np.isin(design.family_terms.rows, terms.rows))
     family = lines.curves(transmissions) / inflation
     anchor, _ = peak(pooled)
 
     # Two comparisons with controls: in sets that hold a trio, and in sets that do not.
     whole, within = _local(pooled, anchor), _local(family, anchor)
-    unrelated = lines.at(restricted(terms, (complements == 0)[terms.member_of]), anchor)
+    unrelated = lines.at(terms.among((complements == 0)[terms.member_of]), anchor)
     tempering = whole[2] / np.minimum(-lines.at(terms, anchor).information, -1e-12)
     score = np.stack([whole[1] - within[1], np.zeros(len(anchor))], axis=1)
     information = np.stack([within[2] - whole[2], np.zeros(len(anchor))], axis=1)

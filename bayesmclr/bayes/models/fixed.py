@@ -12,10 +12,7 @@ from bayesmclr.likelihood.curves import Lines, interpolate, pieces
 
 def add_curves(problem: Problem, beta: pt.TensorVariable) -> None:
     """Add the variants' conditional log-likelihood at `beta`, one effect a variant, to the current model."""
-    curves = problem.each_block(
-        lambda design, adjustment, block: Lines.of(design, adjustment, block).curves(design.terms),
-        guarded=True,
-    )
+    curves = problem.each_block(lambda test, block: Lines.of(test, block).curves(test.terms))
     table = pm.Data("curves", pieces(curves / (problem.inflation or 1)))
     pm.Potential("likelihood", interpolate(table, pm.Data("curve", np.arange(len(curves))), beta, pt).sum())
 

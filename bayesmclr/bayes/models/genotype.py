@@ -24,13 +24,12 @@ def build(problem: Problem) -> pm.Model:
     scales = np.array([prior["effect_scale"], prior["dominance_scale"]])
     found = {
         variant: Regression.of(
-            design,
-            adjustment,
-            codings(design, design.tile(np.array([variant])).values),
+            test,
+            codings(test.design, test.design.tile(np.array([variant])).values),
             scales,
             prior["covariate_scale"],
         )
-        for design, adjustment, variants in problem.designs(guarded=True)
+        for test, variants in problem.likelihoods()
         for variant in variants
     }
     width = max(len(regression.prior_scales) for regression in found.values())

@@ -15,22 +15,19 @@ from bayesmclr.bayes.models.people_groups import group_of_entries, grouped
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.bayes.result import summarise
-from bayesmclr.likelihood.adjustment import Adjustment
-from bayesmclr.likelihood.curves import Lines, interpolate, peak, pieces, restricted
-from bayesmclr.likelihood.design import Design
+from bayesmclr.likelihood.curves import Lines, interpolate, peak, pieces
+from bayesmclr.likelihood.score import ScoreTest
 
 
 def build(problem: Problem) -> pm.Model:
     """See ``models/heterogeneity.md``."""
     problem, group, names = grouped(problem)
 
-    def tabulate(design: Design, adjustment: Adjustment | None, variants: Ints) -> Floats:
-        lines, entries = Lines.of(design, adjustment, variants), group_of_entries(design, group)
-        return np.stack(
-            [lines.curves(restricted(design.terms, entries == k)) for k in range(len(names))], axis=1
-        )
+    def tabulate(test: ScoreTest, variants: Ints) -> Floats:
+        lines, entries = Lines.of(test, variants), group_of_entries(test, group)
+        return np.stack([lines.curves(test.terms.among(entries == k)) for k in range(len(names))], axis=1)
 
-    curves = problem.each_block(tabulate, guarded=True) / (problem.inflation or 1)
+    curves = problem.each_block(tabulate) / (problem.inflation or 1)
     estimates, informations = peak(curves)
     prior = {key: float(value) for key, value in problem.settings.prior.items()}
     with pm.Model(coords={"variant": problem.variant_ids, "group": names}) as model:

@@ -23,9 +23,8 @@ from bayesmclr.bayes.models.effect_groups import effect_groups
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import PRIOR_DRAWS, Description
 from bayesmclr.errors import InputError
-from bayesmclr.likelihood.adjustment import Adjustment
 from bayesmclr.likelihood.curves import Lines, interpolate, peak, pieces
-from bayesmclr.likelihood.design import Design
+from bayesmclr.likelihood.score import ScoreTest
 
 SIZEABLE = 0.2
 """Artefacts are a priori a small fraction of the effects whose scale is at least this."""
@@ -131,10 +130,10 @@ def build(problem: Problem) -> pm.Model:
 def _curves(problem: Problem, inflation: float) -> Floats:
     """Shape (variants, 2, 3, knots). The two are the same where no artefact is allowed for."""
     # `tabulate` may travel to workers, so it must not carry the whole problem.
-    prior, checked = problem.settings.prior, problem.borrowing == "checked"
+    prior, checked = problem.settings.prior, problem.analysis.settings.batch_check
 
-    def tabulate(design: Design, adjustment: Adjustment | None, variants: Ints) -> Floats:
-        lines = Lines.of(design, adjustment, variants)
+    def tabulate(test: ScoreTest, variants: Ints) -> Floats:
+        lines, design = Lines.of(test, variants), test.design
         pooled = shifted = lines.curves(design.terms) / inflation
         if checked and borrows(design):
             shifted = artefact_curves(design, lines, pooled, prior, inflation)

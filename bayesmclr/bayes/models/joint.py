@@ -9,28 +9,27 @@ from bayesmclr.bayes.backend.exact import Regression, add_coefficients
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.errors import InputError
-from bayesmclr.genotypes.rows import as_floats
-from bayesmclr.likelihood.adjustment import Adjustment
-from bayesmclr.likelihood.design import CASE, CONTROL, PROBAND, Design
+from bayesmclr.likelihood.score import ScoreTest
 
 MOST_VARIANTS = 30
 
 
-def shared_design(problem: Problem) -> tuple[Design, Adjustment | None, Floats]:
-    """The one design that all the variants share, and their counts in it, of shape (rows, variants)."""
-    (design, adjustment, variants), *others = problem.designs(guarded=True, several_variants=True)
+def shared_likelihood(problem: Problem) -> tuple[ScoreTest, Floats]:
+    """The one likelihood that all the variants share, and their values in it, of shape (rows, variants)."""
+    (test, variants), *others = problem.likelihoods()
     if others:
         raise InputError(
-            f"These variants are partly {design.inheritance} and partly {others[0][0].inheritance}, which "
-            "are compared in different sets. Fit each kind on its own."
+            f"These variants are partly {test.design.inheritance} and partly "
+            f"{others[0][0].design.inheritance}, which are compared in different sets. Fit each kind on its "
+            "own."
         )
-    values = as_floats(design.tile(variants).values)
-    people = design.terms.rows[np.isin(design.kind[design.terms.rows], (CASE, CONTROL, PROBAND))]
+    values = test.values(test.design.tile(variants))
+    people = test.terms.rows[test.design.is_person[test.terms.rows]]
     if (lost := np.isnan(values[people]).any(axis=1).mean()) > 0:
         problem.note(
             f"{lost:.1%} of people lack a call at one of the variants, and are left out of the joint fit."
         )
-    return design, adjustment, values
+    return test, values
 
 
 def build(problem: Problem) -> pm.Model:
@@ -40,11 +39,11 @@ def build(problem: Problem) -> pm.Model:
             f"The joint model takes up to {MOST_VARIANTS} variants, not {len(problem.variants):,}. "
             "Name fewer, or lower max_hits."
         )
-    design, adjustment, values = shared_design(problem)
+    test, values = shared_likelihood(problem)
     prior = problem.settings.prior
     scales = np.full(len(problem.variants), prior["effect_scale"])
     with pm.Model(coords={"variant": problem.variant_ids}) as model:
-        regression = Regression.of(design, adjustment, values, scales, prior["covariate_scale"])
+        regression = Regression.of(test, values, scales, prior["covariate_scale"])
         coefficients = add_coefficients([regression], problem.inflation or 1)
         pm.Deterministic("beta", coefficients[0, pm.Data("tested", np.arange(len(scales)))], dims="variant")
     return model

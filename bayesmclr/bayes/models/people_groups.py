@@ -7,9 +7,10 @@ import pandas as pd
 
 from bayesmclr.arrays import Ints
 from bayesmclr.bayes.problem import Problem
+from bayesmclr.bayes.result import GROUPINGS
 from bayesmclr.errors import InputError
 from bayesmclr.io import read_person_table
-from bayesmclr.likelihood.design import Design
+from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.results import counted
 from bayesmclr.strata import Strata
 
@@ -22,7 +23,7 @@ def grouped(problem: Problem) -> tuple[Problem, Ints, list[str]]:
     A stratum takes the group of most of its affected people. Of the others, a proband stands alone, and an
     unrelated case is left out. Ancestry belongs to the stratum, so under ``cluster`` everyone stays.
     """
-    table = problem.strata.table.reset_index(drop=True)
+    table = problem.analysis.strata.table.reset_index(drop=True)
     person = problem.cohort.positions(table)
     table = table.assign(stratum=pd.factorize(table["stratum"])[0], group=_labels(problem, table, person))
     affected, proband = table["role"] != "control", table["role"] == "proband"
@@ -49,19 +50,23 @@ def grouped(problem: Problem) -> tuple[Problem, Ints, list[str]]:
     group = np.full(len(problem.cohort.samples), -1)
     group[person] = codes
     strata = Strata(table.loc[~left_out, ["FID", "IID", "stratum", "role"]])
-    return replace(problem, strata=strata), group, names.tolist()
+    return (
+        replace(problem, analysis=replace(problem.analysis.within(strata), reconstructs=False)),
+        group,
+        names.tolist(),
+    )
 
 
-def group_of_entries(design: Design, group: Ints) -> Ints:
-    """The group of the set of each entry of the design's terms."""
-    terms = design.terms
-    of_cases = np.where(terms.is_case, group[design.person[terms.rows]], -1)
+def group_of_entries(test: ScoreTest, group: Ints) -> Ints:
+    """The group of the set of each entry of the test's terms."""
+    terms = test.terms
+    of_cases = np.where(terms.is_case, group[test.design.person[terms.rows]], -1)
     return np.maximum.reduceat(of_cases, terms.starts[:-1])[terms.member_of]
 
 
 def _keyword(problem: Problem) -> str | None:
     source = problem.heterogeneity_by
-    return source if isinstance(source, str) and source in ("design", "source", "cluster") else None
+    return source if isinstance(source, str) and source in GROUPINGS else None
 
 
 def _labels(problem: Problem, table: pd.DataFrame, person: Ints) -> pd.Series:

@@ -1,6 +1,7 @@
 """A polygenic term inside the matched conditional likelihood."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from xarray import DataTree
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.bayes.backend.exact import Regression, add_exact_likelihood
-from bayesmclr.bayes.models.joint import shared_design
+from bayesmclr.bayes.models.joint import shared_likelihood
 from bayesmclr.bayes.models.polygenic_terms import (
     KINSHIP_VARIANTS,
     Approximation,
@@ -26,34 +27,32 @@ from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.errors import InputError
 from bayesmclr.kinship import Eigenbasis, Kinship
 from bayesmclr.kinship.moments import Deviations
-from bayesmclr.likelihood.adjustment import Adjustment
 from bayesmclr.likelihood.design import COMPLEMENT, Design
 
 
 def build(problem: Problem) -> pm.Model:
     """See ``models/polygenic-matched.md``."""
     if len(problem.variants):
-        design, adjustment, counts = shared_design(problem)
+        test, counts = shared_likelihood(problem)
     else:
-        design = Design.of(problem.cohort, problem.strata, several_variants=True)
-        adjustment, counts = Adjustment.fit(design, problem.covariates), np.empty((len(design.person), 0))
-    if not len(design.terms):
-        raise InputError("There is nobody to compare. Check the strata and the pedigree.")
+        test = problem.analysis.contrasts(several_variants=True).pooled[0]
+        test.design.require_comparison()
+        counts = np.empty((len(test.design.person), 0))
+    design = replace(test.design, terms=test.terms)
     require_few_variants(problem, len(design.terms.rows))
     prior = problem.settings.prior
     with threadpool_limits(1):
         axes = coordinates(problem, design)
         # Columns are the variants and the covariates, then the axes.
         fixed = Regression.of(
-            design,
-            adjustment,
+            test,
             counts,
             np.full(counts.shape[1], prior["effect_scale"]),
             prior["covariate_scale"],
         )
         scales = np.r_[fixed.prior_scales, np.ones(axes.shape[1])]
-        regression = Regression(
-            fixed.terms, np.hstack([fixed.predictors, axes]), fixed.offsets, scales, len(scales)
+        regression = replace(
+            fixed, predictors=np.hstack([fixed.predictors, axes]), prior_scales=scales, tested=len(scales)
         )
         mode, root, power = regression.laplace()
     with pm.Model(coords={"variant": problem.variant_ids}) as model:

@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from xarray import DataTree
 
-from bayesmclr.analysed import allele_counts, with_sex
+from bayesmclr.analysed import allele_counts, with_conditioning, with_sex
 from bayesmclr.arrays import Array, Floats
 from bayesmclr.assoc.mixed.linear_scan import FEWEST_VARIANTS
 from bayesmclr.bayes.backend.sampling import EFFECTIVE_DRAWS_ABOVE, R_HAT_BELOW
@@ -27,7 +27,9 @@ LOGISTIC_VARIANCE = np.pi**2 / 3
 
 def subjects_and_counts(problem: Problem) -> tuple[Subjects, Floats]:
     """Everyone with a phenotype, and their centred allele counts, of shape (people, variants)."""
-    covariates = with_sex(problem.cohort, problem.covariates, problem.variants)
+    analysis = problem.analysis
+    covariates = with_conditioning(analysis.cohort, analysis.covariates, analysis.settings.condition)
+    covariates = with_sex(analysis.cohort, covariates, problem.variants)
     subjects = Subjects.of(problem.cohort, covariates, problem.grm)
     for note in subjects.notes:
         problem.note(note)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Floats
-from bayesmclr.assoc import screen
+from bayesmclr.assoc.matched.screen import matched_screen
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.finemapping.hla.genotypes import Gene, Rows, calls
@@ -17,7 +17,8 @@ from bayesmclr.finemapping.hla.names import describe_markers
 from bayesmclr.finemapping.hla.regression import FEWEST_COPIES, Baseline, Test, contrasts
 from bayesmclr.finemapping.hla.stepwise import Unit, stepwise
 from bayesmclr.finemapping.locus import Job
-from bayesmclr.likelihood.complete import Comparison
+from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.complete import ComparedRows
 from bayesmclr.results import counted
 
 COMMON = 0.05
@@ -26,13 +27,14 @@ type Row = dict[str, object]
 
 
 def analyse(
-    cohort: Cohort, job: Job, fields: int, haplotype_genes: Sequence[str] | None
+    analysis: Analysis, job: Job, fields: int, haplotype_genes: Sequence[str] | None
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The ``hla_`` tables of `FineMap` that the markers allow, and notes."""
+    cohort = analysis.cohort
     facts = describe_markers(cohort.variants)
     if not (names := sorted(facts.loc[facts["gene"].notna() & ~facts["malformed"], "gene"].unique())):
         return {}, []
-    rows = Rows(Comparison.of(cohort, job.strata, job.covariates), job.batch_check)
+    rows = Rows(ComparedRows.of(analysis))
     baseline = Baseline(rows.comparison)
     genes = [Gene.of(name, cohort, facts, fields, rows) for name in names]
     typed = [gene for gene in genes if len(gene.alleles) > 1]
@@ -53,8 +55,12 @@ def analyse(
     if "hla_omnibus" in tables:
         tables["hla_omnibus"] = tables["hla_omnibus"].astype({"position": "Int64"})
     if typed:
-        parts = [_alleles(gene, cohort, job, rows, baseline) for gene in typed]
+        parts = [_alleles(gene, analysis, job, rows, baseline) for gene in typed]
         tables["hla_alleles"] = pd.concat(parts, ignore_index=True)
+    if (model := analysis.settings.genotype_model) != "multiplicative":
+        notes.append(
+            f"Each HLA allele alone is tested under the {model} model. The joint tests count copies."
+        )
     return tables, [note for gene in genes for note in _notes(gene)] + notes
 
 
@@ -66,17 +72,17 @@ def _omnibus(genes: list[Gene], rows: Rows, baseline: Baseline) -> tuple[list[Ro
         whole = list[str](), gene.values, gene.failed
         for position, (letters, values, failed) in [(None, whole), *gene.positions.items()]:
             columns, kind = (
-                contrasts(rows.guarded(values, failed))[0],
+                contrasts(rows.trusted(values, failed))[0],
                 "gene" if position is None else "position",
             )
             if (key := columns.tobytes()) not in known:
                 known[key] = baseline.test(columns)
             if known[key].df:
                 place = {"unit": kind, "gene": gene.name, "position": position, "residues": "".join(letters)}
-                table.append(place | known[key].columns | {"flag": "batch" * bool(failed.any())})
+                table.append(place | known[key].columns | {"flag": "batch" if failed.any() else ""})
                 units[kind].append(Unit(gene.name + ("" if position is None else f" {position}"), columns))
         for k in np.flatnonzero(np.nansum(gene.values, axis=0) >= FEWEST_COPIES):
-            column = rows.guarded(gene.values[:, [k]], gene.failed[[k]])
+            column = rows.trusted(gene.values[:, [k]], gene.failed[[k]])
             units["allele"].append(Unit(f"{gene.name}*{gene.alleles.index[k]}", column))
     return table, units
 
@@ -91,11 +97,9 @@ def _frequencies(counts: Floats, rows: Rows) -> dict[str, Floats]:
     return {name: counts[where].sum(axis=0) / max(2 * int(where.sum()), 1) for name, where in groups.items()}
 
 
-def _alleles(gene: Gene, cohort: Cohort, job: Job, rows: Rows, baseline: Baseline) -> pd.DataFrame:
+def _alleles(gene: Gene, analysis: Analysis, job: Job, rows: Rows, baseline: Baseline) -> pd.DataFrame:
     """Each allele alone, as the screen tests it, and in the hierarchical model."""
-    alone = screen(
-        gene.as_cohort(cohort), job.strata, covar=job.covar, batch_check=job.batch_check, threads=job.threads
-    ).table
+    alone = matched_screen(analysis.at(gene.as_cohort(analysis.cohort)), threads=job.threads).table
     residues = np.hstack(
         [np.empty((len(gene.values), 0)), *(values for _, values, _ in gene.positions.values())]
     )
@@ -103,7 +107,7 @@ def _alleles(gene: Gene, cohort: Cohort, job: Job, rows: Rows, baseline: Baselin
     table = pd.DataFrame({"gene": gene.name, "allele": names} | _frequencies(gene.values, rows))
     table = table.join(alone[["beta", "standard_error", "neg_log_10_p_value", "flag"]])
     table = table.assign(
-        **hierarchical_effects(baseline, rows.guarded(gene.values, gene.failed), names, residues)
+        **hierarchical_effects(baseline, rows.trusted(gene.values, gene.failed), names, residues)
     )
     return table[table["frequency"] > 0]
 
@@ -151,7 +155,7 @@ def _haplotypes(
 
 def _pairs(gene: Gene, rows: Rows, baseline: Baseline) -> Iterator[Row]:
     """Each genotype of common alleles, against what its two alleles' own effects predict."""
-    values = rows.guarded(gene.values, gene.failed)
+    values = rows.trusted(gene.values, gene.failed)
     additive, pair = baseline.plus(contrasts(values)[0]), calls(values)
     common = np.flatnonzero(_frequencies(values, rows)["frequency"] >= COMMON)
     # A row with an unlisted allele has none of these genotypes.

@@ -1,6 +1,6 @@
 """One gene's alleles and residues, for people and for the rows of a comparison."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,29 +10,27 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.finemapping.hla.markers import allele_counts, marker_table, with_values
 from bayesmclr.finemapping.hla.regression import FEWEST_COPIES
 from bayesmclr.genotypes.rows import as_floats
-from bayesmclr.likelihood.complete import Comparison
+from bayesmclr.likelihood.complete import ComparedRows
 from bayesmclr.likelihood.design import PROBAND
-from bayesmclr.likelihood.sources import BATCH_LIMIT
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Puts people's counts into the rows of a comparison, pseudo-controls included."""
 
-    comparison: Comparison
-    batch_check: bool
+    comparison: ComparedRows
 
     def __call__(self, counts: Floats) -> tuple[Floats, Bools]:
         """Counts of shape (markers, people) as (rows, markers), and which markers fail the batch check."""
-        design = self.comparison.design
-        cohort = with_values(design.cohort, pd.DataFrame(index=range(len(counts))), counts.clip(0, 2))
-        tile = replace(design, cohort=cohort).tile(np.arange(len(counts)))
-        values = as_floats(tile.values[self.comparison.rows]).astype(float)
-        # The check's normal tail says little about an allele that few people carry.
-        checked = self.batch_check & (np.nansum(values, axis=0) >= FEWEST_COPIES)
-        return values, checked & (np.abs(self.comparison.batch_z(tile)) > BATCH_LIMIT)
+        people, markers = self.comparison.design.cohort, np.arange(len(counts))
+        contrasts = self.comparison.contrasts.at(
+            with_values(people, pd.DataFrame(index=markers), counts.clip(0, 2))
+        )
+        values = as_floats(contrasts.design.tile(markers).values[self.comparison.rows]).astype(float)
+        # An allele that is too rare for a column of its own must not cost its gene the controls.
+        return values, contrasts.failures(markers) & (np.nansum(values, axis=0) >= FEWEST_COPIES)
 
-    def guarded(self, values: Floats, failed: Bools) -> Floats:
+    def trusted(self, values: Floats, failed: Bools) -> Floats:
         """A block of columns, for trios alone if any of them `failed`."""
         return np.where(self.comparison.unrelated[:, None], np.nan, values) if failed.any() else values
 
@@ -101,7 +99,7 @@ def calls(counts: Floats) -> Ints:
     return np.where(whole.sum(axis=1, keepdims=True) == 2, pair, -1)
 
 
-def _mendel_errors(counts: Floats, clear: Bools, comparison: Comparison) -> Bools:
+def _mendel_errors(counts: Floats, clear: Bools, comparison: ComparedRows) -> Bools:
     """Probands who share no allele with a parent. No single allele's count need show that."""
     design = comparison.design
     child = design.person[design.kind == PROBAND]

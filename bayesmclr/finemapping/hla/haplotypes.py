@@ -25,7 +25,7 @@ def haplotype_counts(
         )
         if (ordered >= 0).all(axis=(1, 2)).sum() >= PHASED_SHARE * typed.sum() > 0:
             names, counts = _counted(genes, ordered)
-            return names, rows.guarded(*rows(counts.T)), "the file"
+            return names, rows.trusted(*rows(counts.T)), "the file"
     design = rows.comparison.design
     person, untransmitted = (
         design.person[rows.comparison.rows],

@@ -16,6 +16,7 @@ from bayesmclr.finemapping.hla.tables import Types, read_types
 from bayesmclr.genotypes import Genotypes, Store
 from bayesmclr.io.tables.grid import TableSource
 from bayesmclr.io.tables.people import join_people
+from bayesmclr.likelihood.analysis import at_variants
 from bayesmclr.likelihood.complete import most_markers
 from bayesmclr.results import counted
 from bayesmclr.runtime.files import PathLike
@@ -31,8 +32,7 @@ def subset(cohort: Cohort, variants: Ints) -> Cohort:
             f"The region holds {len(variants):,} variants, and with this many people the limit is {most:,}. "
             "Choose a narrower region."
         )
-    table = cohort.variants.iloc[variants].reset_index(drop=True)
-    return replace(cohort, variants=table, genotypes=cohort.genotypes.take_variants(variants))
+    return at_variants(cohort, variants)
 
 
 def with_values(cohort: Cohort, variants: pd.DataFrame, values: Array) -> Cohort:

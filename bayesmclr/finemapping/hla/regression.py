@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaincc, gammaln
 
 from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.likelihood.complete import Comparison
+from bayesmclr.likelihood.complete import ComparedRows
 from bayesmclr.likelihood.quadratic import Expansion, fit
 
 FEWEST_COPIES = 10
@@ -43,7 +43,7 @@ class Test:
 class Baseline:
     """A model to test against: the covariates, and any columns that are `given` (NaN where unknown)."""
 
-    def __init__(self, comparison: Comparison, given: Floats | None = None) -> None:
+    def __init__(self, comparison: ComparedRows, given: Floats | None = None) -> None:
         self.comparison = comparison
         self.given = np.empty((len(comparison.rows), 0)) if given is None else given
         self._known = ~np.isnan(self.given).any(axis=1)
@@ -91,7 +91,7 @@ class Baseline:
 class Fitted:
     """A baseline on some rows, which are `kept` of its comparison's."""
 
-    comparison: Comparison
+    comparison: ComparedRows
     kept: Ints
 
     @cached_property
@@ -100,7 +100,7 @@ class Fitted:
         return fit(self.comparison, np.empty((len(self.kept), 0)), np.eye(0))
 
     @property
-    def at_best(self) -> Comparison:
+    def at_best(self) -> ComparedRows:
         """The comparison with the baseline's fit as its offset, from which larger fits start."""
         return replace(self.comparison, offset=self.best[1])
 

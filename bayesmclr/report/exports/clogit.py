@@ -1,18 +1,17 @@
 """The conditional likelihood as a long table, for R's ``survival::clogit``."""
 
+import re
 from functools import partial
-from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
-from bayesmclr.assoc.matched.screen import CODINGS, GenotypeModel
-from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.errors import InputError
-from bayesmclr.genotypes.rows import LANES, as_floats
+from bayesmclr.genotypes.rows import LANES
 from bayesmclr.likelihood import design as layout
-from bayesmclr.likelihood.design import Coding, Design
+from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.report.exports.job import Output, Plan, Request, lacking
 from bayesmclr.runtime.files import write_tsv
 from bayesmclr.runtime.parallel import split
@@ -24,16 +23,21 @@ MEMBERS = {
     layout.PROBAND: "proband",
     layout.COMPLEMENT: "complement",
     layout.OTHER_PSEUDO_CONTROL: "pseudo-control",
+    layout.SIBSHIP: "sibship",
 }
+PREFIX = "x_"
+"""What the name of a covariate or a conditioning variant starts with, so that R can read it."""
 
 
 def clogit(request: Request) -> Plan:
     """A row for each member of each set at each variant, pseudo-controls included."""
-    study, options = request.study, request.study.options("screen")
-    if (cohort := study.genotyped) is None:
+    study = request.study
+    if study.genotyped is None:
         return lacking("It needs the cohort, with its genotype files in place.")
-    if (strata := study.compared or study.strata) is None:
+    if (study.compared or study.strata) is None:
         return lacking("It needs strata.")
+    if (analysis := study.analysis) is None:
+        return lacking("The covariates were not saved with these results. Screen again.")
     names, notes = list(dict.fromkeys(request.variants)), []
     if not names and study.scan is not None:
         names = study.scan.loci["variant_id"].head(MOST_LEADS).tolist()
@@ -41,41 +45,59 @@ def clogit(request: Request) -> Plan:
             notes.append(f"It has the leads of the first {MOST_LEADS} loci. Name the variants to get others.")
     if not names:
         return lacking("There is no hit to write. Name the variants.")
-    coding = CODINGS[cast(GenotypeModel, study.scan.genotype_model if study.scan else "multiplicative")][0]
-    pseudo_controls = options.get("pseudo_controls", "complement")
-    jobs = [
-        (Design.of(cohort, strata, inheritance, pseudo_controls=pseudo_controls), variants)
-        for inheritance, variants in by_inheritance(cohort, cohort.variant_positions(names))
-    ]
-    if (rows := sum(len(design.terms.rows) * len(variants) for design, variants in jobs)) > MOST_ROWS:
+    jobs = list(analysis.trusted(analysis.cohort.variant_positions(names)))
+    if (rows := sum(len(test.terms.rows) * len(variants) for test, variants in jobs)) > MOST_ROWS:
         raise InputError(
             f"The clogit table of {len(names):,} variants would have {rows:,} rows, and the limit is "
             f"{MOST_ROWS:,}. Name fewer variants."
         )
-    if any(options.get(name) for name in ("covar", "condition", "residual_axes", "reconstruct_parents")):
-        notes.append("It holds no covariate or reconstructed sibship, so R's estimate is not the screen's.")
-    if any(design.terms.clusters for design, _ in jobs):
-        notes.append("Some affected people are related, so R's usual standard errors can be too small.")
     table = pd.concat(
-        [_long(design, block, coding) for design, variants in jobs for block in split(variants, LANES)]
+        [_long(analysis, test, block) for test, variants in jobs for block in split(variants, LANES)]
     )
+    if extra := [name for name in table if name == "offset" or name.startswith(PREFIX)]:
+        table = table.fillna(dict.fromkeys(extra, 0))
+        terms = " + ".join("offset(offset)" if name == "offset" else name for name in extra)
+        notes.append(f"The screen's model is case ~ genotype + {terms} + strata(stratum).")
+    if any(test.terms is not test.design.terms for test, _ in jobs):
+        notes.append("Where the batch check failed, it holds transmissions alone.")
+    if (overfit := max(test.overfit for test, _ in jobs)) > 1:
+        notes.append(
+            f"With so many covariates, R's estimates and chi-squares are about {overfit:.2f} times too large."
+        )
+    if any(test.terms.clusters for test, _ in jobs):
+        notes.append("Some affected people are related, so R's standard errors need cluster(family).")
     return Plan([Output("clogit.tsv", len(table), partial(write_tsv, table))], notes)
 
 
-def _long(design: Design, variants: Ints, coding: Coding) -> pd.DataFrame:
-    cohort, terms = design.cohort, design.terms
-    values = as_floats(design.coded(design.tile(variants).values, coding))[terms.rows].T
-    lane, entry = np.nonzero(np.isfinite(values))
-    row = terms.rows[entry]
+def _long(analysis: Analysis, test: ScoreTest, variants: Ints) -> pd.DataFrame:
+    design, terms, cohort = test.design, test.terms, analysis.cohort
+    tile, adjusted = design.tile(variants), analysis.contrasts(design.inheritance).columns(terms)
+    values = test.values(tile)[terms.rows].T
+    lane, entry = np.nonzero(np.isfinite(values) & adjusted.notna().all(axis=1).to_numpy()[terms.rows])
+    row, stratum = terms.rows[entry], terms.member_of[entry]
     people = cohort.samples[["FID", "IID"]].iloc[design.person[row]]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "variant_id": cohort.variants["variant_id"].array.take(variants[lane]),
-            "stratum": terms.member_of[entry] + 1,
+            "stratum": stratum + 1,
             "case": terms.is_case[entry].astype(np.int8),
             "genotype": values[lane, entry],
             "member": pd.Series(design.kind[row]).map(MEMBERS).astype(str).array,
             "FID": people["FID"].array,
             "IID": people["IID"].array,
+            "family": np.where(
+                terms.cluster[stratum] > 0, terms.cluster[stratum], terms.clusters + 1 + stratum
+            ),
         }
     )
+    offsets = test.adjustment.offset[row] if test.adjustment else np.zeros(len(row))
+    if tile.offsets is not None:
+        offsets = offsets + tile.offsets[row, lane]
+    if offsets.any():
+        table["offset"] = offsets
+    for name, column in adjusted.items():
+        plain = PREFIX + re.sub(r"\W", "_", str(name), flags=re.ASCII)
+        while plain in table:
+            plain += "_"
+        table[plain] = column.to_numpy()[row]
+    return table

@@ -117,7 +117,7 @@ def export(
     build
         The genome build, for the metadata of ``gwas-ssf``.
     provenance
-        A study's manifest, which gives the build and the screen's options.
+        A study's manifest, which gives the build.
 
     Examples
     --------

@@ -113,7 +113,8 @@ def _metadata(request: Request, scan: Scan) -> dict[str, Any]:
     study, roles = request.study, request.study.roles
     scale = "log relative risk" if study.on_strata else "effect"
     remarks = [f"Method {scan.method}. Beta is the {scale} for {exposure(scan, 'the effect allele')}."]
-    remarks += ["The p-value has two degrees of freedom."] * (scan.genotype_model == "general")
+    if scan.genotype_model == "general":
+        remarks.append("The p-value has two degrees of freedom.")
     metadata: dict[str, Any] = {
         "genome_assembly": "NR" if request.build in (None, NOT_HUMAN) else request.build,
         "coordinate_system": "1-based",
@@ -122,6 +123,8 @@ def _metadata(request: Request, scan: Scan) -> dict[str, Any]:
         "is_harmonised": False,
         "is_sorted": True,
     }
+    if adjusted := scan.settings.adjusted_for:
+        metadata["adjusted_covariates"] = adjusted
     if roles:
         counts = {
             "case_count": roles.get("proband", 0) + roles.get("case", 0),

@@ -75,7 +75,13 @@ def _batch_check(study: Results) -> Iterator[Text]:
     if (scan := study.scan) is None:
         return
     mixed = study.cohort is not None and study.cohort.samples["source"].nunique() > 1
-    unchecked = not study.on_strata and scan.method != "combined" and mixed and "control" in study.roles
+    unchecked = (
+        study.method
+        and "batch_check" not in study.method.options
+        and not study.on_strata
+        and mixed
+        and "control" in study.roles
+    )
     if unchecked or any("no batch check" in note for note in scan.notes):
         text = (
             "If the controls were genotyped apart from the affected people, an artefact of genotyping would "

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesmclr.annotation.genes import Genes
 from bayesmclr.finemapping import FineMap
+from bayesmclr.genotypes.linkage import r2_with
 from bayesmclr.likelihood.sources import BATCH_LIMIT
 from bayesmclr.report import evidence
 from bayesmclr.report.blocks import Block, Columns, Estimate, Facts, Forest, Section, Text
@@ -71,7 +72,8 @@ def _estimates(study: Results, locus: Locus, designs: list[Estimate]) -> list[Bl
     if designs:
         caption += (
             " The trios' estimate needs no controls. The unrelated one sets probands and cases against "
-            "controls, ignoring parents; the two share the probands. The first three are unadjusted."
+            "controls, ignoring parents; the two share the probands. The first three come before any batch "
+            "check."
         )
     beta = locus.value("beta")
     repeats = any(one.label == "Combined" and abs(one.beta - beta) < 0.005 for one in designs)
@@ -164,7 +166,7 @@ def _regional(study: Results, locus: Locus, genes: Genes | None, fine_map: FineM
     caption = "The screen around the lead variant."
     if (cohort := study.genotyped) is not None:
         strongest = near["neg_log_10_p_value"].nlargest(MOST_LINKED).index.sort_values().to_numpy()
-        r2 = pd.Series(evidence.linkage(cohort, lead[0], strongest), strongest)
+        r2 = pd.Series(r2_with(cohort.genotypes, lead[0], strongest), strongest)
         near["r2"] = r2.reindex(near.index, fill_value=0)
         caption += " Colours give LD with it in this study."
     if fine_map is not None:

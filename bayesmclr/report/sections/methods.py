@@ -22,6 +22,10 @@ _THRESHOLDS = {
     "min_maf": "variants with a minor allele frequency below {}",
     "min_hwe_p": "variants with a Hardy-Weinberg p-value below {}",
 }
+_PSEUDO_CONTROLS = {
+    "complement": "one pseudo-control, made of the two untransmitted alleles",
+    "all": "all three of its pseudo-controls",
+}
 _NOT_SETTINGS = ("threads", "seed", "scheduler")
 
 
@@ -33,6 +37,7 @@ def methods_section(study: Results) -> Section:
         writer.ancestry,
         writer.matching,
         writer.screen,
+        writer.adjustment,
         writer.posterior,
         writer.fine_mapping,
         writer.software,
@@ -130,7 +135,8 @@ class _Writer:
             how = f"principal components {self.cite('patterson')}"
         else:
             how = f"spectral embedding {self.cite('lee')}"
-        how += " of a saved base sample" * bool(self.study.options("eigenmap").get("onto"))
+        if self.study.options("eigenmap").get("onto"):
+            how += " of a saved base sample"
         outcome = f"gave {axes}" if ancestry.dims else "showed no structure"
         return [f"Ancestry was mapped from {len(ancestry.tag_snps):,} tag SNPs by {how}, which {outcome}."]
 
@@ -159,53 +165,36 @@ class _Writer:
         study, options = self.study, self.study.options("screen")
         if (scan := study.scan) is None:
             return []
-        if scan.method == "mclr":
+        settings, compares = scan.settings, study.method.compares if study.method else None
+        if compares == "strata":
             test = f"the score test of conditional logistic regression within strata {self.cite('crossett')}"
-        elif scan.method == "tdt":
+        elif compares == "trios":
             test = f"the transmission disequilibrium test {self.cite('spielman')}"
-        elif scan.method == "combined":
+        elif compares == "pooled":
             papers = f"{self.cite('nagelkerke')} {self.cite('epstein')}"
             test = f"pooling the alleles of trios and unrelated people, with tests of that pooling {papers}"
         else:
             described = f" ({study.method.description})" if study.method else ""
             test = f"the method {scan.method}{described}; for a review see {self.cite('astle')}"
         within = f" in {sample(study.roles)}" if study.roles else ""
-        model = f", under a {scan.genotype_model} model," * (scan.genotype_model != "multiplicative")
+        model = "" if scan.genotype_model == "multiplicative" else f", under a {scan.genotype_model} model,"
         sentences = [f"Each variant was tested{within}{model} by {test}."]
-        pseudo_controls = {
-            "complement": "one pseudo-control, made of the two untransmitted alleles",
-            "all": "all three of its pseudo-controls",
-        }
-        if (
-            scan.method == "mclr"
-            and {"proband", "control"} <= study.roles.keys()
-            and "pseudo_controls" in options
-        ):
+        if compares == "strata" and {"proband", "control"} <= study.roles.keys():
             sentences.append(
-                f"A proband matched to controls brought {pseudo_controls[options['pseudo_controls']]}."
+                f"A proband matched to controls brought {_PSEUDO_CONTROLS[settings.pseudo_controls]}."
             )
-        adjustments = {
-            "covar": "covariates",
-            "residual_axes": "leading axes of ancestry",
-            "condition": f"the genotypes at {', '.join(map(str, options.get('condition') or ()))}",
-        }
-        if adjusted := [words for name, words in adjustments.items() if options.get(name)]:
-            sentences.append(f"The test was adjusted for {listed(adjusted)}.")
-        if scan.method == "mclr" and options.get("p_values") == "saddlepoint":
+        if compares == "strata" and options.get("p_values") == "saddlepoint":
             sentences.append("Small p-values came from a saddlepoint approximation.")
-        if (
-            "batch_z" in scan.table
-            and scan.table["batch_z"].count()
-            and options.get("batch_check", not any("no batch check" in note for note in scan.notes))
-        ):
+        if settings.batch_check and "batch_z" in scan.table and scan.table["batch_z"].count():
             sentences.append(
                 f"Where untransmitted alleles differed from the matched controls (|z| > {BATCH_LIMIT}), the "
                 "larger of the combined and the family-only p-value was reported."
             )
-        return [
-            *sentences,
-            f"A hit is a variant with {below(hit_threshold(len(scan.table)))}.",
-        ]
+        return [*sentences, f"A hit is a variant with {below(hit_threshold(len(scan.table)))}."]
+
+    def adjustment(self) -> list[str]:
+        adjusted = self.study.settings.adjusted_for if self.study.settings else []
+        return [f"The analysis was adjusted for {listed(adjusted)}."] if adjusted else []
 
     def posterior(self) -> list[str]:
         if (fit := self.study.posterior) is None or fit.table.empty:
@@ -230,8 +219,8 @@ class _Writer:
     def software(self) -> list[str]:
         versions = dict(self.study.provenance.get("versions", {}))
         ours = f"The analysis used bayesmclr {versions.pop('bayesmclr', __version__)}"
-        libraries = f" ({', '.join(f'{name} {version}' for name, version in versions.items())})" * bool(
-            versions
+        libraries = (
+            f" ({', '.join(f'{name} {version}' for name, version in versions.items())})" if versions else ""
         )
         seed = self.study.provenance.get("seed")
         return [f"{ours}{libraries}" + ("." if seed is None else f", with seed {seed}.")]
