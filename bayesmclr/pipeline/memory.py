@@ -207,7 +207,7 @@ def _from_version_1(manifest: Mapping[str, Any]) -> dict[str, Any] | None:
             if name not in BY_NAME or value == []:
                 continue
             option = BY_NAME[name]
-            if option.home == "screen" and stage in ("compare", "finemap") and "screen" in stages:
+            if option.home == "screen" and stage != "screen" and "screen" in stages:
                 continue
             if value != defaults.get(name, default_of(option)):
                 options[name] = _as_then_read(value, record["inputs"]) if option.files else value
