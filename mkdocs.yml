@@ -51,6 +51,7 @@ nav:
       - matching.md
   - Analyse:
       - screen.md
+      - analysis.md
       - posteriors.md
       - fine-mapping.md
       - hla.md
