@@ -14,10 +14,10 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.io.tables.covariates import Covariates
 from bayesmclr.io.tables.grid import TableSource
+from bayesmclr.likelihood.contrasts import Contrasts
 from bayesmclr.likelihood.design import Design
 from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.likelihood.settings import CHOICES, TABLES, AnalysisSettings
-from bayesmclr.likelihood.sources import Contrasts
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
 from bayesmclr.strata import Strata

@@ -9,11 +9,11 @@ from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.genotypes.rows import ABSENT_BELOW, LANES, as_floats
 from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.contrasts import Contrasts
 from bayesmclr.likelihood.design import Design
 from bayesmclr.likelihood.filling import fill
 from bayesmclr.likelihood.kernel import evaluate
 from bayesmclr.likelihood.score import NO_INFORMATION
-from bayesmclr.likelihood.sources import Contrasts
 from bayesmclr.likelihood.terms import Terms
 from bayesmclr.runtime.parallel import split
 

@@ -1,28 +1,22 @@
 """Matched conditional logistic regression: from scores to the columns of a screen."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri_exp
 
 from bayesmclr.arrays import Bools, Floats, Ints
-from bayesmclr.genotypes.rows import LANES, as_floats
-from bayesmclr.likelihood.design import Coding
-from bayesmclr.likelihood.fitting import Regressions, estimate
-from bayesmclr.likelihood.kernel import EXACT_UP_TO
+from bayesmclr.assoc.matched.estimates import GENERAL_COLUMNS, fill_estimates, fill_general
+from bayesmclr.genotypes.rows import LANES
+from bayesmclr.likelihood.contrasts import Contrasts
 from bayesmclr.likelihood.score import Scores, ScoreTest
-from bayesmclr.likelihood.sources import Contrasts
 from bayesmclr.numerics.tails import NORMAL_UP_TO, normal_log_p
 from bayesmclr.runtime.checkpoints import Columns
 from bayesmclr.runtime.parallel import split
 
 RARE = 0.05
-ONE_STEP_UP_TO = 0.25
-"""Beyond this |beta|, one Newton step from zero can be more than a tenth off."""
 FLAGS = ("batch", "mendel_errors", "undertransmitted", "separation")
 FITTED = ("beta", "standard_error", "beta_lower", "beta_upper", "neg_log_10_lrt_p_value")
-GENERAL_COLUMNS = ("beta_heterozygote", "se_heterozygote", "beta_homozygote", "se_homozygote")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +93,9 @@ class Mclr:
             (self.contrasts.pooled, pooled, ~from_family),
             (self.contrasts.family, family, from_family),
         ):
-            separated |= _fill_estimates(tests[0], scores[0], variants, where, columns)
+            separated |= fill_estimates(tests[0], scores[0], variants, where, columns)
             if general:
-                separated |= _fill_general(
-                    tests[0], variants, where & hit & np.isfinite(scores[1].z), columns
-                )
+                separated |= fill_general(tests[0], variants, where & hit & np.isfinite(scores[1].z), columns)
 
         minor = np.where(frequency < 0.5, 1, -1)
         rare = np.minimum(frequency, 1 - frequency) < RARE
@@ -137,71 +129,3 @@ class Mclr:
         # Each part's calibrated tail becomes a normal deviate; their squares add to a chi-square on 2 df.
         both = -sum(ndtri_exp(part - np.log(2)) ** 2 for part in parts) / 2
         return np.where(np.isnan(parts[1]), parts[0], both)
-
-
-def _fill_estimates(test: ScoreTest, scores: Scores, variants: Ints, where: Bools, columns: Columns) -> Bools:
-    """Estimate the effects at `where`, as exactly as each needs. Returns where the data are separated."""
-    beta, error, hit = columns["beta"], columns["standard_error"], columns["hit"]
-    beta[where] = (scores.score / scores.information / test.overfit)[where]
-    error[where] = (np.sqrt(scores.variance) / scores.information / test.overfit)[where]
-    separated = np.zeros(len(variants), bool)
-    start = np.clip(beta, -2, 2)[:, None]
-    for lanes in split(np.flatnonzero(where & ~hit & (np.abs(beta) > ONE_STEP_UP_TO)), LANES):
-        # Covariates move with the variant along their regression on it, so one coefficient is enough.
-        values, offsets = test.arrays(test.design.tile(variants[lanes]))
-        offsets = np.zeros((len(values), 1), np.float32) if offsets is None else offsets
-        regressions = Regressions(test.terms, as_floats(values)[..., None], offsets, exact_up_to=EXACT_UP_TO)
-        found = estimate(regressions, start[lanes], profile=False, overfit=test.overfit, tolerance=1e-3)
-        beta[lanes], error[lanes], separated[lanes] = (
-            found.beta[:, 0],
-            found.standard_error[:, 0],
-            found.separated,
-        )
-    for lanes, regressions, null in _full_models(test, variants, where & hit, [test.coding]):
-        found = estimate(
-            regressions, np.hstack([start[lanes], null[:, 1:]]), profile=True, overfit=test.overfit
-        )
-        beta[lanes], error[lanes], separated[lanes] = (
-            found.beta[:, 0],
-            found.standard_error[:, 0],
-            found.separated,
-        )
-        columns["beta_lower"][lanes], columns["beta_upper"][lanes] = found.lower, found.upper
-        columns["neg_log_10_lrt_p_value"][lanes] = -normal_log_p(np.sqrt(found.likelihood_ratio)) / np.log(10)
-    return separated
-
-
-def _fill_general(test: ScoreTest, variants: Ints, where: Bools, columns: Columns) -> Bools:
-    """Fit heterozygotes and homozygotes separately. Returns where the data are separated."""
-    separated = np.zeros(len(variants), bool)
-    for lanes, regressions, null in _full_models(test, variants, where, ["heterozygous", "recessive"]):
-        found = estimate(regressions, null, profile=True, overfit=test.overfit)
-        pairs = np.stack([found.beta, found.standard_error], axis=2).reshape(-1, 4)
-        for name, values in zip(GENERAL_COLUMNS, pairs.T, strict=True):
-            columns[name][lanes] = values
-        columns["neg_log_10_lrt_p_value"][lanes] = found.likelihood_ratio / 2 / np.log(10)
-        separated[lanes] = found.separated
-    return separated
-
-
-def _full_models(
-    test: ScoreTest, variants: Ints, where: Bools, codings: list[Coding]
-) -> Iterator[tuple[Ints, Regressions, Floats]]:
-    """Batches of regressions on a variant's `codings` and the covariates, each with the null fit."""
-    design, adjustment = test.design, test.adjustment
-    covariates, null = adjustment.refitted if adjustment else (np.empty((len(design.kind), 0)), np.empty(0))
-    null = np.r_[np.zeros(len(codings)), null]
-    for lanes in split(np.flatnonzero(where), max(1, 2 * LANES // (len(null) * (len(null) + 1)))):
-        tile = design.tile(variants[lanes])
-        tested = [as_floats(design.coded(tile.values, coding)) for coding in codings]
-        offsets = np.zeros((len(tile.values), 1)) if tile.offsets is None else tile.offsets
-        if adjustment:
-            tested = [adjustment.beside_refitted(values) for values in tested]
-            offsets = offsets + adjustment.offset[:, None]
-        repeated = np.repeat(covariates[:, None], len(lanes), axis=1)
-        predictors = np.concatenate([np.stack(tested, axis=2), repeated], axis=2, dtype=float)
-        yield (
-            lanes,
-            Regressions(test.terms, predictors, offsets, len(codings)),
-            np.tile(null, (len(lanes), 1)),
-        )

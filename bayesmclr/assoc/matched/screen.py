@@ -17,10 +17,10 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.likelihood.adjustment import Adjustment
 from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.contrasts import Contrasts
 from bayesmclr.likelihood.design import CONTROL, PROBAND, SIBSHIP, Design, blood_families
 from bayesmclr.likelihood.kernel import as_weights, evaluate
 from bayesmclr.likelihood.settings import CODINGS
-from bayesmclr.likelihood.sources import Contrasts
 from bayesmclr.results import counted
 from bayesmclr.runtime.parallel import split
 

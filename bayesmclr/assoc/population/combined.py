@@ -12,9 +12,9 @@ from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes.rows import LANES
+from bayesmclr.likelihood.contrasts import BATCH_LIMIT
 from bayesmclr.likelihood.design import CASE, COMPLEMENT, CONTROL, PROBAND, Design
 from bayesmclr.likelihood.score import Scores, ScoreTest
-from bayesmclr.likelihood.sources import BATCH_LIMIT
 from bayesmclr.likelihood.terms import Terms
 from bayesmclr.numerics.tails import normal_log_p
 from bayesmclr.results import counted

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Ints
-from bayesmclr.assoc.matched.mclr import ONE_STEP_UP_TO
+from bayesmclr.assoc.matched.estimates import ONE_STEP_UP_TO
 from bayesmclr.assoc.population.covariate_fit import NullModel
 from bayesmclr.assoc.population.linear_axes import ancestry_snps, linear_axes
 from bayesmclr.assoc.population.linear_regression import LinearTest

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.assoc.scan import FEWEST_FOR_LAMBDA
-from bayesmclr.likelihood.sources import BATCH_LIMIT
+from bayesmclr.likelihood.contrasts import BATCH_LIMIT
 from bayesmclr.matching import Matching
 from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.report.blocks import Section, Text

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesmclr.annotation.genes import Genes
 from bayesmclr.finemapping import FineMap
 from bayesmclr.genotypes.linkage import r2_with
-from bayesmclr.likelihood.sources import BATCH_LIMIT
+from bayesmclr.likelihood.contrasts import BATCH_LIMIT
 from bayesmclr.report import evidence
 from bayesmclr.report.blocks import Block, Columns, Estimate, Facts, Forest, Section, Text
 from bayesmclr.report.loci import Locus, gene_words, neighbours

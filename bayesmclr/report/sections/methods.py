@@ -6,7 +6,7 @@ from typing import Any
 
 from bayesmclr import __version__
 from bayesmclr.assoc.scan import hit_threshold
-from bayesmclr.likelihood.sources import BATCH_LIMIT
+from bayesmclr.likelihood.contrasts import BATCH_LIMIT
 from bayesmclr.matching import Matching
 from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.qc.variant_filters import FAILED_FILTER

@@ -1,0 +1,1 @@
+"""One model of what each source of genotypes can get wrong."""
