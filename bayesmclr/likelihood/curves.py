@@ -14,7 +14,7 @@ from bayesmclr.arrays import Floats, Ints
 from bayesmclr.genotypes.rows import as_floats
 from bayesmclr.likelihood.fitting import Regressions
 from bayesmclr.likelihood.kernel import Evaluation, as_weights, dispersion, evaluate
-from bayesmclr.likelihood.score import ScoreTest
+from bayesmclr.likelihood.score import Scores, ScoreTest
 from bayesmclr.likelihood.terms import Terms
 
 # Knot j is at ((|j| + 3)^2 - 9) / 30: 0.23 apart at zero, and 7.2 at the last.
@@ -85,28 +85,30 @@ class Lines:
     ----------
     values, offsets
         Shape (rows, variants). One column of offsets may serve all variants.
-    overfit
-        See `Adjustment`. It is already in `values`.
+    temper
+        One a variant: see `Scores`. The stretch is already in `values`.
     """
 
     values: Floats
     offsets: Floats
-    overfit: float = 1.0
+    temper: Floats
 
     @classmethod
     def of(cls, test: ScoreTest, variants: Ints) -> "Lines":
         """Covariates' effects follow beta, from their fit without the variant to their fit with it."""
-        values, given = test.arrays(test.design.tile(variants))
+        tile = test.design.tile(variants)
+        scores = Scores.of([test.sums(tile)])
+        values, given = test.arrays(tile)
         values = as_floats(values).astype(float)
         offsets = np.zeros((len(values), 1)) if given is None else given.astype(float)
         if (adjustment := test.adjustment) is None:
-            return cls(values, offsets)
+            return cls(values * scores.stretch, offsets, scores.temper)
         # Odds ratios do not collapse: a variant's effect makes the covariates' effects grow in proportion.
         fitted = np.broadcast_to((adjustment.predictor - adjustment.offset)[:, None], values.shape)
         both = Regressions(test.terms, np.stack([values, fitted], axis=2), offsets, exact_up_to=8)
         beta, growth = both.maximise(np.zeros((len(variants), 2)), tolerance=1e-3).coefficients.T
         rate = np.nan_to_num(growth * beta / (beta**2 + 0.01))
-        return cls((values + np.clip(rate, -0.5, 0.5) * fitted) * test.overfit, offsets, test.overfit)
+        return cls((values + np.clip(rate, -0.5, 0.5) * fitted) * scores.stretch, offsets, scores.temper)
 
     def at(self, terms: Terms, beta: Floats | float) -> Evaluation:
         """The likelihood of `terms` at one effect, or one a variant."""
@@ -118,7 +120,7 @@ class Lines:
 
         Related sets repeat each other's evidence, so their curve is scaled to the robust variance.
         """
-        used = Lines(self.values[terms.rows], self.offsets[terms.rows])
+        used = Lines(self.values[terms.rows], self.offsets[terms.rows], self.temper)
         terms = terms.compacted()
         found = [used.at(terms, knot) for knot in KNOTS]
         curves = np.transpose([(at.log_likelihood, at.score, -at.information) for at in found], (2, 1, 0))
@@ -126,4 +128,4 @@ class Lines:
         if terms.clusters:
             best = used.at(terms, peak(curves)[0])
             curves /= dispersion(best.variance, best.information)[:, None, None]
-        return curves / self.overfit
+        return curves / self.temper[:, None, None]

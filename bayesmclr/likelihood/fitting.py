@@ -217,13 +217,19 @@ class Estimates:
 
 
 def estimate(
-    regressions: Regressions, start: Floats, *, profile: bool, overfit: float = 1.0, tolerance: float = 1e-10
+    regressions: Regressions,
+    start: Floats,
+    *,
+    profile: bool,
+    stretch: Floats | float = 1.0,
+    temper: Floats | float = 1.0,
+    tolerance: float = 1e-10,
 ) -> Estimates:
     """Maximum likelihood, or Firth's penalised estimate where the maximum is at infinity.
 
     With `profile`, also the likelihood-ratio statistic and the 95% profile interval of the first coefficient.
-    Where sets are related, both use the likelihood tempered by their `dispersion`. For `overfit`, see
-    `Adjustment`.
+    Where sets are related, both use the likelihood tempered by their `dispersion`. For `stretch` and
+    `temper`, one of each a regression, see `Scores`.
     """
     tested = regressions.tested
     fits = regressions.maximise(start, tolerance=tolerance)
@@ -239,15 +245,16 @@ def estimate(
         fits.put(separated, penalised.maximise(null[separated], tolerance=max(tolerance, 1e-8)))
     robust = np.diagonal(fits.robust_covariance, axis1=1, axis2=2)[:, :tested]
     if profile:
-        tempering = dispersion(robust[:, 0], fits.covariance[:, 0, 0], least=0) * overfit
+        tempering = dispersion(robust[:, 0], fits.covariance[:, 0, 0], least=0) * temper
         ratio = np.maximum(ratio, 0) / tempering
         for which, group in ((~separated, regressions.take(~separated)), (separated, penalised)):
             for bound, side in zip(bounds, (-1, 1), strict=True) if which.any() else ():
                 bound[which] = _profile_bound(
                     group, fits.take(which), side, tempering[which] * CHI_SQUARE_95 / 2
                 )
-    beta, error = fits.coefficients[:, :tested] / overfit, np.sqrt(robust / overfit)
-    return Estimates(beta, error, separated, ratio, *(bounds / overfit))
+    beta = fits.coefficients[:, :tested].T / stretch
+    error = np.sqrt(robust.T * temper) / stretch
+    return Estimates(beta.T, error.T, separated, ratio, *(bounds / stretch))
 
 
 def _profile_bound(regressions: Regressions, best: Fits, side: int, drop: Floats) -> Floats:

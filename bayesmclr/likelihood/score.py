@@ -24,9 +24,14 @@ class Scores:
 
     Attributes
     ----------
-    information, variance
-        The score's variance by the model, and allowing for related sets and overfitting. NaN where nothing
-        can be learned.
+    score, variance
+        With no effect, the score has mean zero and this variance. NaN where nothing can be learned.
+    slope
+        How fast the score's mean grows with the log relative risk, which ``score / slope`` estimates.
+    information
+        What the conditional likelihood takes both the variance and the slope to be.
+    clustered
+        The same variance, with Huber-White's in place of the model's for related sets.
     mendel_excess
         See `tiles.add_pseudo_controls`.
     """
@@ -34,6 +39,8 @@ class Scores:
     score: Floats
     information: Floats
     variance: Floats
+    slope: Floats
+    clustered: Floats
     mendel_excess: Floats
 
     @classmethod
@@ -41,12 +48,23 @@ class Scores:
         """Join the `ScoreTest.sums` of several tiles."""
         sums = np.hstack(tiles)
         known = np.where(sums[1:3].min(axis=0) > NO_INFORMATION, 1, np.nan)
-        return cls(sums[0], sums[1] * known, sums[2] * known, sums[3:])
+        information, variance, slope, clustered = sums[1:5] * known
+        return cls(sums[0], information, variance, slope, clustered, sums[5:])
 
     @property
     def z(self) -> Floats:
         """The signed score statistic."""
         return self.score / np.sqrt(self.variance)
+
+    @property
+    def stretch(self) -> Floats:
+        """With `temper`: the log-likelihood l(stretch * beta) / temper has the true slope and variance."""
+        return np.nan_to_num(self.slope / self.information, nan=1.0)
+
+    @property
+    def temper(self) -> Floats:
+        """See `stretch`. Related sets are not in it: a fit allows for them at its own maximum."""
+        return np.nan_to_num(self.variance / self.clustered, nan=1.0)
 
     @property
     def explained_by_errors(self) -> Bools:
@@ -102,7 +120,12 @@ class ScoreTest:
         else:
             at = evaluate(self.terms, self._adjusted(tile, self.coding), weights)
         variance = at.variance * self.inflation * self.overfit
-        return np.vstack([at.score, at.information, variance, tile.mendel_excess])
+        slope = at.information * self.overfit
+        return np.vstack([at.score, at.information, variance, slope, at.variance, tile.mendel_excess])
+
+    def scores(self, variants: Ints) -> Scores:
+        """The scores at any number of `variants`."""
+        return Scores.of([self.sums(self.design.tile(lanes)) for lanes in split(variants, LANES)])
 
     def log_p(self, variants: Ints, scores: Scores, where: Bools | bool = True) -> Floats:
         """The natural log of the two-sided p-value. It is the saddlepoint one in the tails, at `where`."""

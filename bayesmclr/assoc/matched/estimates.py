@@ -22,16 +22,24 @@ GENERAL_COLUMNS = ("beta_heterozygote", "se_heterozygote", "beta_homozygote", "s
 def fill_estimates(test: ScoreTest, scores: Scores, variants: Ints, where: Bools, columns: Columns) -> Bools:
     """Estimate the effects at `where`, as exactly as each needs. Returns where the data are separated."""
     beta, error, hit = columns["beta"], columns["standard_error"], columns["hit"]
-    beta[where] = (scores.score / scores.information / test.overfit)[where]
-    error[where] = (np.sqrt(scores.variance) / scores.information / test.overfit)[where]
+    beta[where] = (scores.score / scores.slope)[where]
+    error[where] = (np.sqrt(scores.variance) / scores.slope)[where]
     separated = np.zeros(len(variants), bool)
+    stretch, temper = scores.stretch, scores.temper
     start = np.clip(beta, -2, 2)[:, None]
     for lanes in split(np.flatnonzero(where & ~hit & (np.abs(beta) > ONE_STEP_UP_TO)), LANES):
         # Covariates move with the variant along their regression on it, so one coefficient is enough.
         values, offsets = test.arrays(test.design.tile(variants[lanes]))
         offsets = np.zeros((len(values), 1), np.float32) if offsets is None else offsets
         regressions = Regressions(test.terms, as_floats(values)[..., None], offsets, exact_up_to=EXACT_UP_TO)
-        found = estimate(regressions, start[lanes], profile=False, overfit=test.overfit, tolerance=1e-3)
+        found = estimate(
+            regressions,
+            start[lanes],
+            profile=False,
+            stretch=stretch[lanes],
+            temper=temper[lanes],
+            tolerance=1e-3,
+        )
         beta[lanes], error[lanes], separated[lanes] = (
             found.beta[:, 0],
             found.standard_error[:, 0],
@@ -39,7 +47,11 @@ def fill_estimates(test: ScoreTest, scores: Scores, variants: Ints, where: Bools
         )
     for lanes, regressions, null in _full_models(test, variants, where & hit, [test.coding]):
         found = estimate(
-            regressions, np.hstack([start[lanes], null[:, 1:]]), profile=True, overfit=test.overfit
+            regressions,
+            np.hstack([start[lanes], null[:, 1:]]),
+            profile=True,
+            stretch=stretch[lanes],
+            temper=temper[lanes],
         )
         beta[lanes], error[lanes], separated[lanes] = (
             found.beta[:, 0],
@@ -55,7 +67,8 @@ def fill_general(test: ScoreTest, variants: Ints, where: Bools, columns: Columns
     """Fit heterozygotes and homozygotes separately. Returns where the data are separated."""
     separated = np.zeros(len(variants), bool)
     for lanes, regressions, null in _full_models(test, variants, where, ["heterozygous", "recessive"]):
-        found = estimate(regressions, null, profile=True, overfit=test.overfit)
+        scores = test.scores(variants[lanes])
+        found = estimate(regressions, null, profile=True, stretch=scores.stretch, temper=scores.temper)
         pairs = np.stack([found.beta, found.standard_error], axis=2).reshape(-1, 4)
         for name, values in zip(GENERAL_COLUMNS, pairs.T, strict=True):
             columns[name][lanes] = values
