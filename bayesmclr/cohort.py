@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 NOT_AUTOSOMES = ("X", "XY", "Y", "MT")
+_SMALLEST_BATCH = 20
 
 SAMPLE_DEFAULTS: dict[str, Any] = {
     "father": "",
@@ -129,6 +130,36 @@ class Cohort(Result):
     def autosomal(self) -> Bools:
         """Which variants are on an autosome. Unplaced variants count as such."""
         return ~self.variants["chromosome"].isin(NOT_AUTOSOMES).to_numpy()
+
+    @cached_property
+    def batches(self) -> pd.Series:
+        """For each person, the name of the people who may have been typed with them.
+
+        That is their source. But a file may have been merged beforehand, so where an undeclared source has
+        20 each of two of these, each is a batch: ``NAME (controls)``, ``NAME (cases)``, and the rest.
+        """
+        source = self.samples["source"]
+        role = self.roles["role"]
+        kind = (" (" + role + "s)").where(role.isin(["case", "control"]), "")
+        large = kind.groupby([source, kind]).transform("size") >= _SMALLEST_BATCH
+        mixed = kind.where(large).groupby(source).transform("nunique") > 1
+        declared = self.samples.get("source_declared", pd.Series(False, source.index)).eq(True)
+        # A few people who are left over go with their source's first batch.
+        kind = kind.where(large, kind.where(large).groupby(source).transform("min"))
+        return source + kind.where(mixed & ~declared, "")
+
+    @cached_property
+    def well_typed(self) -> Bools:
+        """Which variants every source typed or imputed well: those for maps, relatives and kinship.
+
+        Imputed variants count only if too few are typed in every source. In one source of hard calls, all
+        variants count, unless its cases, its controls or its families lack some that the others have.
+        """
+        from bayesmclr.genotypes.coverage import well_typed
+
+        batch = pd.factorize(self.batches)[0]
+        one_source = self.samples["source"].nunique() == 1
+        return well_typed(self.genotypes, batch, self.autosomal, one_source=one_source)
 
     @property
     def table(self) -> pd.DataFrame:
