@@ -192,7 +192,9 @@ class Cohort(Result):
         for absent in np.asarray(variant_ids)[positions < 0].tolist():
             dropped = self.excluded_variants.loc[self.excluded_variants["variant_id"] == absent, "reason"]
             if len(dropped):
-                raise InputError(f"Variant {absent!r} was excluded ({dropped.iloc[0]}). Relax QC to keep it.")
+                raise InputError(
+                    f"Variant {absent!r} was excluded ({dropped.iloc[0]}). Relax that filter to keep it."
+                )
             raise InputError(
                 f"Variant {absent!r} is not among the {len(self.variants):,} in the genotypes "
                 f"(the first is {self.variants['variant_id'].iloc[0]!r}). Check its spelling."

@@ -88,9 +88,7 @@ class Region:
         reasons = dropped.loc[dropped["base_pair_location"].between(self.start, self.end), "reason"]
         places = variants.loc[variants["chromosome"] == self.chromosome, "base_pair_location"]
         if len(reasons):
-            cause = (
-                f"Quality control excluded all {len(reasons):,} (most often: {reasons.mode()[0]}). Relax it."
-            )
+            cause = f"Filters excluded all {len(reasons):,} (most often: {reasons.mode()[0]}). Relax them."
         elif places.empty:
             known = ", ".join(variants["chromosome"].unique()[:30])
             cause = f"The genotypes have none on chromosome {self.chromosome}, only on: {known}."

@@ -18,7 +18,9 @@ from bayesmclr.runtime.files import PathLike, write_tsv
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DUPLICATE, FIRST_DEGREE, SECOND_DEGREE = 0.354, 0.177, 0.0884
+DUPLICATE = 0.354
+FIRST_DEGREE = 0.177
+SECOND_DEGREE = 0.0884
 """Lower bounds of kinship, each the geometric mean of two expected values."""
 
 

@@ -1,7 +1,7 @@
 """Options in a form that the manifest can hold: absolute paths, and private copies of Python objects."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, KeysView, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.errors import InputError
+from bayesmclr.io.tables.lists import people_frame
 from bayesmclr.pipeline.folder import STATE
-from bayesmclr.pipeline.options import BY_NAME, SUBSETS
+from bayesmclr.pipeline.options import BY_NAME, names
 from bayesmclr.results import Result
 from bayesmclr.runtime.archive import read_fields, write_fields
 from bayesmclr.runtime.files import PathLike, atomic
@@ -32,13 +33,15 @@ def storable(name: str, value: Any, folder: Path) -> Any:
         return [_as_path(name, item, folder) for item in items]
     if option.files and value is not None:
         return _as_path(name, value, folder)
+    if option.parse is names and isinstance(value, str):
+        return [value]
     return _plain(value)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, list | tuple | range | np.ndarray | pd.Series | pd.Index):
+    if isinstance(value, list | tuple | range | np.ndarray | pd.Series | pd.Index | Iterator | KeysView):
         return [_plain(item) for item in value]
     return sorted(map(_plain, value), key=str) if isinstance(value, set) else describe(value)
 
@@ -75,11 +78,10 @@ def _as_table(name: str, value: Any) -> pd.DataFrame:
         return value.table
     if isinstance(value, pd.DataFrame):
         return value
-    if name in SUBSETS:
-        rows = [row if isinstance(row, list) else [row] for row in _plain(value)]
-        if name in ("extract", "exclude"):
-            return pd.DataFrame(rows, columns=["variant_id"])
-        return pd.DataFrame(rows, columns=["FID", "IID"] if rows and len(rows[0]) == 2 else ["IID"])
+    if name in ("extract", "exclude"):
+        return pd.DataFrame({"variant_id": _plain(value)})
+    if name in ("keep", "remove"):
+        return people_frame(_plain(value))
     if name == "prior_weights":
         return pd.Series(value).rename_axis("variant_id").reset_index(name="weight")
     raise InputError(f"{name} must be a file or a data frame, not a {type(value).__name__}.")

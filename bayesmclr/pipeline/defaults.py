@@ -30,22 +30,27 @@ def default_of(option: Option) -> Any:
     if option.is_switch:
         return option.value == "off"
     for verb in _VERBS.get(option.home, ()):
-        arguments = _function(*f"bayesmclr.{verb}".rsplit(".", 1)).args
-        for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
-            if argument.arg == option.name and isinstance(default, ast.Constant):
-                return default.value
+        module, function = _definition(*f"bayesmclr.{verb}".rsplit(".", 1))
+        for argument, default in zip(function.args.kwonlyargs, function.args.kw_defaults, strict=True):
+            if argument.arg != option.name:
+                continue
+            value = _definition(module, default.id)[1] if isinstance(default, ast.Name) else default
+            if isinstance(value, ast.Constant):
+                return value.value
     return None
 
 
 @cache
-def _function(module: str, name: str) -> ast.FunctionDef:
-    """The definition of a module's function, following imports."""
+def _definition(module: str, name: str) -> tuple[str, Any]:
+    """The module that defines a function or a constant, following imports, and that definition."""
     path = Path(__file__).parents[2].joinpath(*module.split("."))
     source = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
     for statement in ast.parse(source.read_bytes()).body:
         match statement:
             case ast.FunctionDef() if statement.name == name:
-                return statement
+                return module, statement
+            case ast.Assign(targets=[ast.Name() as target]) if target.id == name:
+                return module, statement.value
             case ast.ImportFrom(module=str(origin), names=names) if name in [each.name for each in names]:
-                return _function(origin, name)
+                return _definition(origin, name)
     raise LookupError(f"{module} does not define {name}.")

@@ -12,7 +12,7 @@ from bayesmclr.pipeline.applicability import is_unmatched
 from bayesmclr.pipeline.copies import absolute, is_copy, storable
 from bayesmclr.pipeline.defaults import default_of
 from bayesmclr.pipeline.folder import StudyFolder
-from bayesmclr.pipeline.options import BY_NAME, DEFAULT
+from bayesmclr.pipeline.options import BY_NAME, DEFAULT, names
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.runtime.files import PathLike
 from bayesmclr.runtime.fingerprints import contents
@@ -68,6 +68,7 @@ class Request:
         for name in taken_back:
             for forgotten in (name, *_COLUMNS.get(name, ())):
                 earlier.pop(forgotten, None)
+        _refuse_unused_table(earlier, new)
         if displaced := _displaced(earlier, new):
             folder.say(
                 f"No longer remembered, as it does not fit this command: {spelled(earlier, displaced)}"
@@ -124,7 +125,7 @@ class Request:
         folder.save(remembered={"genotypes": self.genotypes, "options": options})
 
 
-def spelled(options: Mapping[str, Any], *names: str) -> str:
+def spelled(options: Mapping[str, Any], *chosen: str) -> str:
     """Some options as they are typed."""
 
     def shown(value: Any) -> Any:
@@ -132,7 +133,7 @@ def spelled(options: Mapping[str, Any], *names: str) -> str:
             return [*map(shown, value)]
         return "(given from Python)" if is_copy(value) else value
 
-    return " ".join(BY_NAME[name].spelled(shown(options[name])) for name in names)
+    return " ".join(BY_NAME[name].spelled(shown(options[name])) for name in chosen)
 
 
 def _takes_back(name: str, value: Any) -> bool:
@@ -158,6 +159,8 @@ def _refuse_conflicts(
             continue
         if now == DEFAULT and old == default_of(option):
             continue
+        if isinstance(now, list) and {*names(",".join(old))} == {*names(",".join(now))}:
+            continue  # The same names, in another order.
         stage = folder.stages.get("match" if name == "strata" else "screen", {})
         read = stage.get("contents", {}).get("source" if name == "strata" else name)
         if option.files and now != DEFAULT and contents(now) in (contents(old), read):
@@ -167,6 +170,16 @@ def _refuse_conflicts(
             f"The stored screen was made with {spelled(earlier, name)}, and {goal} rests on that screen, so "
             f"it cannot use {wanted}. First run `bayesmclr screen --out {folder.path} {wanted}`, or start "
             "from the defaults with --fresh."
+        )
+
+
+def _refuse_unused_table(earlier: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    """Covariates that were named before there was a table, such as sex, would leave out all its columns."""
+    is_first_table = "covar" in new and "covar" not in earlier
+    if is_first_table and "covar_name" in earlier and not new.keys() & {"covar_name", "categorical", "exact"}:
+        raise InputError(
+            f"No column of --covar would be used: the study remembers {spelled(earlier, 'covar_name')}. Give "
+            "--covar-name again with every covariate, or `--covar-name none` for all the table's columns."
         )
 
 

@@ -1,5 +1,6 @@
 """Testing only some variants, while ancestry and kinship are still judged on the whole genome."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,11 +20,16 @@ if TYPE_CHECKING:
 LEFT_OUT = f"{STATE}/variants.zip"
 
 
-def narrowed(cohort: Cohort, **options: Any) -> Cohort:
-    """The cohort with only the variants to be tested."""
+def narrowed(cohort: Cohort, condition: Sequence[str] = (), **options: Any) -> Cohort:
+    """The cohort with only the variants to be tested, and those that the tests `condition` on."""
     if not options:
         return cohort
     narrow = subset(cohort, **options)
+    if condition:
+        reasons = narrow.excluded_variants["reason"].reindex(cohort.variants.index)
+        reasons.iloc[cohort.variant_positions(condition)] = None
+        note = f"Kept although outside the subset, for --condition: {', '.join(condition)}."
+        narrow = _without(cohort, reasons, (*narrow.notes, note))
     return narrow.with_note(
         f"Only {len(narrow.variants):,} variants are tested. The checks of people, the search for relatives, "
         f"ancestry and kinship still use all {len(cohort.variants):,}."
@@ -42,9 +48,13 @@ def writers(narrow: Cohort, whole: Cohort) -> Writers:
 def restored(whole: Cohort, folder: Path) -> Cohort:
     """The narrow cohort that `writers` stored."""
     stored = read_fields(folder / LEFT_OUT)
-    reasons = stored["reasons"]["reason"].reindex(whole.variants.index)
+    return _without(whole, stored["reasons"]["reason"].reindex(whole.variants.index), stored["notes"])
+
+
+def _without(whole: Cohort, reasons: pd.Series, notes: tuple[str, ...]) -> Cohort:
+    """The cohort less each variant that has a reason to be left out."""
     narrow = whole.exclude_variants(reasons.notna().to_numpy(), reasons.dropna().to_numpy())
-    return replace(narrow, notes=stored["notes"])
+    return replace(narrow, notes=notes)
 
 
 def scan_of(scan: "Scan", cohort: Cohort) -> "Scan":

@@ -20,9 +20,12 @@ def require_comparison(cohort: Cohort, goal: str, method: Method, options: Mappi
             f"The phenotype is quantitative, so no one is affected. Choose a --method from: {able}."
         )
     if not (status == 1).any():
+        remedy = "Code affected people as 2 in the .fam, or give --pheno."
+        if options.keys() & {"keep", "remove"} and (cohort.excluded_samples["status"] == 1).any():
+            remedy = "Check --keep and --remove, which left out those who are affected."
         raise InputError(
             f"No affected person: of {len(status):,} people, {(status == 0).sum():,} are unaffected and "
-            f"{status.isna().sum():,} have no status. Code affected people as 2 in the .fam, or give --pheno."
+            f"{status.isna().sum():,} have no status. {remedy}"
         )
     family_only = options.get("reconstruct_parents") or (roles == "proband").any()
     if not (family_only or (status == 0).any()):

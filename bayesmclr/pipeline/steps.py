@@ -10,6 +10,7 @@ from bayesmclr.assoc.registry import METHODS
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.io.subsets import is_genome_wide, subset
+from bayesmclr.likelihood.settings import CHOICES
 from bayesmclr.pipeline import narrowing
 from bayesmclr.pipeline.applicability import is_polygenic, is_unmatched
 from bayesmclr.pipeline.copies import usable
@@ -31,14 +32,7 @@ if TYPE_CHECKING:
 MOST_LOCI = 10
 """How many loci a whole run fine-maps. The command ``finemap`` takes them all."""
 
-_ASKED_BY_A_SCREEN = {
-    "method",
-    "condition",
-    "residual_axes",
-    "genotype_model",
-    "pseudo_controls",
-    "reconstruct_parents",
-}
+_ASKED_BY_A_SCREEN = {"method", *CHOICES} - {"batch_check"}
 
 
 class Steps(StageRunner):
@@ -131,16 +125,29 @@ class Steps(StageRunner):
     def _usable_narrow(self) -> dict[str, Any]:
         return {name: usable(value) for name, value in self.narrow.items()}
 
+    def _conditioning_outside_the_subset(self) -> list[str]:
+        """Every later stage reads these variants, so they stay in the cohort."""
+        if not (self.narrow and self.options.get("condition")):
+            return []
+        whole, condition = self.study.result("qc"), self.options["condition"]
+        if "condition" in self.request.given:
+            whole.variant_positions(condition)  # A misspelt ID is refused before any result is set aside.
+        tested = subset(whole, **self._usable_narrow()).variants["variant_id"]
+        untested = whole.variants["variant_id"].drop(tested.index)
+        return untested[untested.isin(condition)].tolist()
+
     def variants(self) -> str:
         """Choose the variants to be tested, and write every variant's fate."""
         if "variants" in self.done:
             return "variants"
-        record = self.record(self.narrow, {"cohort": self.qc()})
+        before = {"cohort": self.qc()}
+        outside = self._conditioning_outside_the_subset()
+        record = self.record(self.narrow | ({"condition": outside} if outside else {}), before)
         if not self.reuse("variants", record):
             if self.narrow or narrowing.LEFT_OUT in self.folder.manifest["files"]:
                 self.announce("variants", "Variants to test", record)
             whole = self.study.result("qc")
-            cohort = narrowing.narrowed(whole, **self._usable_narrow())
+            cohort = narrowing.narrowed(whole, outside, **self._usable_narrow())
             self.refuse_to_replace(["variants.tsv"])
             self.folder.commit("variants", record | {"seconds": 0.0}, narrowing.writers(cohort, whole))
             self.results["variants"] = cohort

@@ -152,5 +152,5 @@ def test_help_shows_the_defaults_of_the_verbs(capsys):
     assert f"least minor allele frequency (default {bm.quality_control.__kwdefaults__['min_maf']})" in said
     for option in OPTIONS:
         defaults = STAGES[option.home].verb.__kwdefaults__ if option.home in STAGES else {}
-        if option.name in defaults and (default_of(option) is not None or option.is_switch):
+        if isinstance(defaults.get(option.name), str | int | float):
             assert default_of(option) == defaults[option.name], option.name

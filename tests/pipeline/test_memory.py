@@ -188,6 +188,47 @@ def test_a_narrow_subset_changes_no_test(type_in, here, method):
     pd.testing.assert_frame_equal(restored.table, study.scan.table, check_dtype=False)
 
 
+@pytest.mark.parametrize("method", ["mclr", "pc"])
+def test_a_narrow_subset_can_condition_on_a_variant_outside_it(type_in, method):
+    study = bm.load("study")
+    lead = study.scan.loci.iloc[0]
+    other = study.cohort.variants.query("chromosome != @lead.chromosome")["variant_id"].iloc[0]
+    type_in(f"screen --method {method} --condition {other}")
+    whole = bm.load("study").scan.table.set_index("variant_id")
+    assert "Check its spelling" in type_in(f"screen --chr {lead.chromosome} --condition typo", 2)
+    assert "screen" in bm.load("study").folder.stages
+
+    type_in(f"finemap --chr {lead.chromosome} --no-joint-effects")
+    study = bm.load("study")
+    part = study.scan.table.set_index("variant_id")
+    assert {*part.index} == {other, *whole.index[whole["chromosome"] == lead.chromosome]}
+    np.testing.assert_allclose(part["z"], whole.loc[part.index, "z"], atol=1e-4)
+    assert study.finemap.settings.condition == (other,)
+    assert redone(type_in("screen")) == []
+    type_in("screen --condition none")
+    assert other not in {*bm.load("study").scan.table["variant_id"]}
+
+
+def test_the_same_names_in_another_form_are_no_conflict(type_in):
+    first, second = bm.load("study").scan.table["variant_id"][:2]
+    bm.run(out="study", until="screen", condition=first, covar_name="age,sex")
+    type_in(f"finemap --condition {first} --covar-name sex,age --no-joint-effects")
+    assert "cannot use" in type_in(f"finemap --condition {second}", 2)
+    assert "compare" in bm.run(out="study", until="compare", methods="mclr").folder.stages
+
+
+def test_a_first_table_of_covariates_is_not_silently_unused(type_in):
+    type_in("screen --covar none --covar-name sex")
+    assert "No column of --covar would be used" in type_in("screen --covar ages.csv", 2)
+    assert "Covariate age" in type_in("screen --covar ages.csv --covar-name none")
+
+
+def test_a_list_that_leaves_no_affected_person_is_blamed(here):
+    controls = (name for name in PEOPLE["IID"] if name.startswith("control"))
+    with pytest.raises(bm.InputError, match=r"of 120 people.*Check --keep"):
+        bm.run(out="study", until="screen", keep=controls)
+
+
 def test_a_genome_wide_list_applies_everywhere(type_in, here):
     (here / "most.txt").write_text("\n".join(COHORT.variants["variant_id"].drop(range(0, 2200, 4))))
     assert redone(type_in("match --extract most.txt")) == ["Cohort", "Eigenmap", "Strata"]

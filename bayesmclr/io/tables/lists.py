@@ -22,14 +22,19 @@ type IdList = TableSource | Collection[str] | Collection[tuple[str, str]]
 _VARIANT_HEADINGS = ("variantid", "id", "snp", "rsid", "snpid", "variant", "marker", "markername")
 
 
+def people_frame(people: Collection[str] | Collection[tuple[str, str]]) -> pd.DataFrame:
+    """IIDs, or pairs of FID and IID, as a table."""
+    rows = [row if isinstance(row, tuple | list) else [row] for row in people]
+    return pd.DataFrame(rows, columns=["FID", "IID"] if rows and len(rows[0]) == 2 else ["IID"])
+
+
 def listed_people(source: IdList, samples: pd.DataFrame) -> tuple[Bools, int]:
     """Which of `samples` a list names, and how many of its people are not among them.
 
     A row is ``FID IID`` or an IID alone. A header and further columns are allowed.
     """
     if not isinstance(source, str | PathLike | pd.DataFrame):
-        rows = [row if isinstance(row, tuple | list) else [row] for row in source]
-        source = pd.DataFrame(rows, columns=["FID", "IID"] if rows and len(rows[0]) == 2 else ["IID"])
+        source = people_frame(source)
     if _is_empty(source):
         return np.zeros(len(samples), bool), 0
     grid = without_type_row(read_grid(source))
