@@ -13,7 +13,7 @@ from bayesmclr.ancestry.outliers import NO_COORDINATES
 from bayesmclr.ancestry.people import people_to_map, tabulate
 from bayesmclr.arrays import Array, Floats
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
-from bayesmclr.errors import InputError
+from bayesmclr.errors import InputError, require_choice
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import Result, counted
 from bayesmclr.runtime.files import PathLike
@@ -137,18 +137,21 @@ class Eigenmap(Result):
         colour_by: "str | Cohort | pd.DataFrame | Array | None" = "cluster",
         axes: tuple[int, int] = (1, 2),
         base: bool = False,
+        column: str = "role",
     ) -> "Axes":
         """Draw the map.
 
         Parameters
         ----------
         colour_by
-            A column of `table`; a cohort, for its roles; a data frame of ``IID``, optionally ``FID``, and
+            A column of `table`; a cohort, for its `column`; a data frame of ``IID``, optionally ``FID``, and
             one column of labels; or a label for each row of `table`.
         axes
             Which two axes to draw.
         base
             Draw the base sample in grey behind, to see how projected people cover it.
+        column
+            What to show of a cohort: ``role``, ``source``, or another column of its table.
         """
         from bayesmclr.plots.eigenmap import plot_eigenmap
 
@@ -159,7 +162,7 @@ class Eigenmap(Result):
         behind = self.basis.coordinates[:, columns] if base and self.basis is not None and shown else None
         return plot_eigenmap(
             self.coordinates[:, columns],
-            self._labels(colour_by),
+            self._labels(colour_by, column),
             names=[f"EV{axis}" for axis in shown],
             behind=behind,
             if_empty="No structure found" if self.mapped else "Ancestry could not be mapped",
@@ -172,11 +175,15 @@ class Eigenmap(Result):
 
         return plot_scree(self.eigenvalues, self.dims, ax=ax)
 
-    def _labels(self, colour_by: "str | Cohort | pd.DataFrame | Array | None") -> pd.Series | None:
+    def _labels(
+        self, colour_by: "str | Cohort | pd.DataFrame | Array | None", column: str
+    ) -> pd.Series | None:
         if colour_by is None:
             return None
         if isinstance(colour_by, Cohort):
-            colour_by = colour_by.table[["FID", "IID", "role"]]
+            people = colour_by.table
+            require_choice("column", column, tuple(people.columns.drop(["FID", "IID"])))
+            colour_by = people[["FID", "IID", column]]
         if isinstance(colour_by, str):
             if colour_by in self.table:
                 return self.table[colour_by]

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Bools, Floats, Ints
+from bayesmclr.arrays import Ints
+from bayesmclr.chromosomes import MALE
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import require_amount, require_choice
-from bayesmclr.matching.design import UNLIMITED, Design, Links, link, ranks
 from bayesmclr.matching.distances import MapSpace, MatrixSpace, Space, ibs_distances
-from bayesmclr.matching.network import Linker
 from bayesmclr.matching.options import check_supply, chosen_design, scales
 from bayesmclr.matching.people import (
     NO_COUNTERPART,
@@ -21,12 +20,12 @@ from bayesmclr.matching.people import (
     NO_VALUE,
     candidates,
     exact_groups,
-    group_members,
     located,
     nobody_matched,
-    numbered_strata,
-    unlinked_reasons,
+    numbered,
+    tabulated,
 )
+from bayesmclr.matching.plans import Optimising, Plan, Pooling
 from bayesmclr.matching.result import Matching
 from bayesmclr.matching.solvers import SOLVERS
 from bayesmclr.runtime.files import PathLike
@@ -60,6 +59,9 @@ def match(
     Each stratum is one affected person with controls, or one control with affected people. The strata
     minimise the total distance between their affected people and their controls, less `size_cost` times
     the effective sample size. A stratum holds at most one proband; a proband with no control stands alone.
+
+    On a map with no axis, everyone shares one stratum, unless the design limits its size. If the cohort has
+    X or Y variants, a second matching of like sex gives the column ``x_stratum``.
 
     Parameters
     ----------
@@ -112,7 +114,9 @@ def match(
     blind = distance == "eigenmap" and ancestry is not None and not ancestry.mapped
     blind = blind and cohort.samples["source"].nunique() > 1
     exact = [exact] if isinstance(exact, str) else [*(exact or ())]
-    groups = exact_groups(cohort, exact + ["source"] * blind, covar)[people["position"]]
+    if blind:
+        exact.append("source")
+    groups = exact_groups(cohort, exact, covar)[people["position"]]
 
     reasons = np.where(groups < 0, NO_VALUE, "").astype(object)
     if not is_control.any():
@@ -121,62 +125,50 @@ def match(
         coordinates, reasons = located(people, ancestry, reasons)
     pool = np.flatnonzero((reasons == "") & people["matchable"].to_numpy())
 
-    links = pool[:0], pool[:0]
-    lengths: Floats = np.zeros(0)
-    settings: dict[str, Any] = {"distance": distance}
+    plan: Plan
     if is_control[pool].all() or not is_control[pool].any():
-        reasons[pool] = NO_COUNTERPART
+        reasons[pool], pool = NO_COUNTERPART, pool[:0]
+        plan = Pooling(people.iloc[pool])
+    elif distance == "eigenmap" and not (
+        coordinates.shape[1] or shape.restricted or closest_controls or cases_first
+    ):
+        plan = Pooling(people.iloc[pool])
     else:
-        roles = is_control[pool], is_proband[pool]
-        check_supply(shape, design, *roles)
+        check_supply(shape, design, is_control[pool], is_proband[pool])
         space: Space
         if distance == "ibs":
             space = MatrixSpace(ibs_distances(cohort, people["position"].to_numpy()[pool], threads))
         else:
             space = MapSpace(coordinates[pool], threads)
-        pairs = int(min(roles[0].sum(), (~roles[0]).sum()))
+        pairs = int(min(is_control[pool].sum(), (~is_control[pool]).sum()))
         reach, cost = scales(space, caliper, size_cost, pairs)
         shape = replace(shape, size_cost=cost if design == "full" else 0.0, exhaustive=caliper != "auto")
-        step = shape.step(max(min(reach, space.diameter), space.diameter / 2**20) or 1.0, pairs, len(pool))
-        # A pair at exactly the caliper is within it, however its distance rounds.
-        linker = Linker(space, reach + 1e-14 * space.diameter, step, solver, len(pool))
-        found = _link_groups(linker, shape, groups[pool], *roles, cases_first)
-        found = _trimmed(space, found, roles[1], closest_controls or UNLIMITED)
-        reasons[pool] = unlinked_reasons(space, linker.reach, found, groups[pool], roles[0])
-        links, lengths = (pool[found[0]], pool[found[1]]), space.between(*found)
-        settings |= {
-            "caliper": reach if np.isfinite(reach) else None,
-            "size_cost": shape.size_cost,
-            "solver": linker.solver_used,
-            "error_bound": 5 * step * len(pool) if space.diameter else 0.0,
-        }
+        plan = Optimising(people.iloc[pool], space, shape, reach, solver, cases_first, closest_controls)
+
+    found = plan.arrange(groups[pool])
+    reasons[pool] = found.reasons
     if blind:
         reasons[reasons == NO_EXACT_MATCH] = NO_MAP
-    if not len(lengths) and not is_proband.any():
-        raise nobody_matched(reasons[~is_control], settings.get("caliper"))
-    strata, stratum = numbered_strata(people, links, reasons)
-    lengths_by_stratum = pd.Series(lengths, stratum[links[0]])
-    return replace(Matching.describe(strata, ancestry, lengths=lengths_by_stratum), **settings)
+    if (found.centres < 0).all() and not is_proband.any():
+        raise nobody_matched(reasons[~is_control], found.settings.get("caliper"))
+    people["stratum"] = numbered(people, pool, found.centres)
+    if cohort.variants["chromosome"].isin(["X", "Y"]).any():
+        people["x_stratum"] = _of_like_sex(people, pool, groups[pool], plan)
+    lengths = None
+    if found.lengths is not None:
+        lengths = found.lengths.set_axis(people["stratum"].to_numpy()[pool[found.lengths.index]])
+    matching = Matching.describe(tabulated(people, reasons), ancestry, lengths=lengths)
+    return replace(matching, distance=distance, **found.settings)
 
 
-def _link_groups(
-    linker: Linker, shape: Design, groups: Ints, is_control: Bools, is_proband: Bools, cases_first: bool
-) -> Links:
-    found = []
-    for members in group_members(groups):
-        affected, controls = members[~is_control[members]], members[is_control[members]]
-        turns = [affected[~is_proband[affected]], affected[is_proband[affected]]]
-        for turn in turns if cases_first else [affected]:
-            found.append(link(linker, shape, turn, is_proband[turn], controls))
-            controls = controls[~np.isin(controls, found[-1][1])]
-    affected, controls = map(np.concatenate, zip(*found, strict=True))
-    return affected, controls
+def _of_like_sex(people: pd.DataFrame, pool: Ints, groups: Ints, plan: Plan) -> pd.Series:
+    """Each person's stratum on X and Y, from a second matching that is also exact on sex.
 
-
-def _trimmed(space: Space, links: Links, is_proband: Bools, closest: int) -> Links:
-    """Keep the nearest proband of each control, and the `closest` controls of each affected person."""
-    affected, controls = links
-    lengths: Floats = space.between(affected, controls)
-    further = is_proband[affected] & (ranks(controls, lengths, ~is_proband[affected]) > 0)
-    kept = ~further & (ranks(affected, lengths) < closest)
-    return affected[kept], controls[kept]
+    It takes only the people whom the first matching kept, so that X is tested on nobody who is set aside.
+    """
+    sex = people["sex"].to_numpy()
+    taken = (people["stratum"].to_numpy()[pool] > 0) & (sex[pool] != 0)
+    like_sex = np.where(taken, 2 * groups + (sex[pool] == MALE), -1)
+    centres = plan.arrange(like_sex, quickly=True).centres
+    stratum = pd.Series(numbered(people, pool, centres), people.index, dtype="Int64")
+    return stratum.where((stratum > 0) & (sex != 0))

@@ -32,8 +32,13 @@ SURPLUS = "surplus control"
 
 def candidates(cohort: Cohort, seed: int) -> pd.DataFrame:
     """Probands, cases and controls in a seeded order that ignores the cohort's; labels rank them by ID."""
-    people = cohort.samples[["FID", "IID"]].assign(
-        role=cohort.roles["role"], matchable=cohort.roles["matchable"], position=range(len(cohort.samples))
+    roles = cohort.roles
+    is_proband = roles["role"] == "proband"
+    people = cohort.samples[["FID", "IID", "sex"]].assign(
+        role=roles["role"],
+        matchable=roles["matchable"],
+        multiplex=is_proband & (is_proband.groupby(roles["family"]).transform("sum") > 1),
+        position=range(len(cohort.samples)),
     )
     people = people[people["role"].isin(["proband", "case", "control"])]
     counts = people["role"].value_counts()
@@ -92,8 +97,8 @@ def located(people: pd.DataFrame, ancestry: "Eigenmap | None", reasons: Array) -
 
 
 def group_members(groups: Ints) -> list[Ints]:
-    """The people of each group."""
-    order = np.argsort(groups, kind="stable")
+    """The people of each group but -1."""
+    order = np.argsort(groups, kind="stable")[(groups < 0).sum() :]
     return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
 
 
@@ -128,17 +133,23 @@ def nobody_matched(reasons: Array, caliper: float | None) -> InputError:
     return InputError(f"No case could be matched ({causes}). {remedy}")
 
 
-def numbered_strata(people: pd.DataFrame, links: Links, reasons: Array) -> tuple[Strata, Ints]:
-    """The strata, numbered by the ID of their centres, and each person's number."""
-    affected, controls = links
+def numbered(people: pd.DataFrame, pool: Ints, centres: Ints) -> Ints:
+    """Each person's stratum, from 1 by the ID of its centre, or 0. A proband in none stands alone.
+
+    `centres` has an entry for each of `pool`: a position in `pool`, or -1.
+    """
     centre = np.where(people["role"] == "proband", np.arange(len(people)), -1)
-    shared = np.bincount(controls, minlength=len(people))[controls] > 1
-    centre[affected] = centre[controls] = np.where(shared, controls, affected)
+    centre[pool[centres >= 0]] = pool[centres[centres >= 0]]
     placed = centre >= 0
     stratum = np.zeros(len(people), np.int64)
     stratum[placed] = np.unique(people.index.to_numpy()[centre[placed]], return_inverse=True)[1] + 1
-    people = people.assign(stratum=stratum, reason=pd.array(reasons, dtype="str")).sort_index()
-    table = people.loc[people["stratum"] > 0, ["FID", "IID", "stratum", "role"]]
+    return stratum
+
+
+def tabulated(people: pd.DataFrame, reasons: Array) -> Strata:
+    """The strata of `people`, of whom those in ``stratum`` 0 are set aside."""
+    people = people.assign(reason=pd.array(reasons, dtype="str")).sort_index()
+    table = people[people["stratum"] > 0].filter(["FID", "IID", "stratum", "role", "x_stratum"])
     set_aside = people.loc[people["stratum"] == 0, ["FID", "IID", "reason", "role"]]
     table = table.sort_values("stratum", kind="stable", ignore_index=True)
-    return Strata(table, set_aside.reset_index(drop=True)), stratum
+    return Strata(table, set_aside.reset_index(drop=True))

@@ -152,7 +152,11 @@ def _distances_on_map(points: Floats, strata: Ints, control: Bools) -> pd.DataFr
     rows = []
     for stratum, members in pd.Series(strata).groupby(strata).indices.items():
         few, many = sorted((points[members[control[members]]], points[members[~control[members]]]), key=len)
-        if stratum >= 0 and len(few):
+        if stratum < 0 or not len(few):
+            continue
+        if not points.shape[1]:
+            rows.append((stratum, len(few) * len(many), 0.0, 0.0))
+        else:
             lengths = (np.linalg.norm(many - point, axis=1) for point in few)
             means, longest = zip(*((each.mean(), each.max()) for each in lengths), strict=True)
             rows.append((stratum, len(few) * len(many), sum(means) / len(few), max(longest)))

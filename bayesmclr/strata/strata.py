@@ -9,6 +9,7 @@ import pandas as pd
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.io import read_strata
+from bayesmclr.io.tables.columns import read_label
 from bayesmclr.pedigree import KIN_OF_THE_UNUSED
 from bayesmclr.results import Result, counted
 from bayesmclr.runtime.files import PathLike
@@ -30,7 +31,8 @@ class Strata(Result):
     ----------
     table
         ``FID``, ``IID``, ``stratum`` and ``role`` (proband, case or control). Parents come from the
-        pedigree. A proband alone in a stratum counts through its transmissions.
+        pedigree. A proband alone in a stratum counts through its transmissions. An optional
+        ``x_stratum`` replaces ``stratum`` on X and Y; it is missing for people who are not compared there.
     set_aside
         ``FID``, ``IID`` and ``reason`` of the cases and controls who are in no stratum.
     """
@@ -49,8 +51,10 @@ class Strata(Result):
 
         Relatives may share a stratum, as in a study of discordant siblings. A proband's parents and
         unaffected siblings are never controls, even if listed. A proband who is not listed stands alone.
+        A column ``x_stratum`` gives the strata for X and Y.
         """
-        strata = Strata._from_labels(cohort, read_strata(source, cohort.samples), "not in the given strata")
+        labels, on_x = read_strata(source, cohort.samples), read_label(source, cohort.samples, "x_stratum")
+        strata = Strata._from_labels(cohort, labels, "not in the given strata", on_x)
         if not strata.effective_sample_size:
             shapes = strata.shapes().sum()
             raise InputError(
@@ -61,21 +65,20 @@ class Strata(Result):
         return strata
 
     @staticmethod
-    def _from_labels(cohort: Cohort, labels: pd.Series, unlisted: str) -> "Strata":
+    def _from_labels(
+        cohort: Cohort, labels: pd.Series, unlisted: str, on_x: pd.Series | None = None
+    ) -> "Strata":
         samples, roles = cohort.samples, cohort.roles
         proband = roles["role"] == "proband"
         unrelated = samples["status"].notna() & ~roles["family"].isin(roles.loc[proband, "family"])
         unrelated &= ~roles["reason"].isin(KIN_OF_THE_UNUSED)
-        stratum = labels.reindex(samples.index).astype(str)
-        alone = proband & stratum.isna()
-        prefix = "trio"
-        while stratum.str.startswith(prefix).any():
-            prefix += "_"
-        stratum[alone] = [f"{prefix}{number + 1}" for number in range(alone.sum())]
+        stratum = _with_lone_probands(labels, proband)
         role = np.select([proband, samples["status"] == 1], ["proband", "case"], "control")
         included = proband | (unrelated & stratum.notna())
         left = ~included & roles["role"].isin(["case", "control"])
         table = samples[["FID", "IID"]].assign(stratum=stratum, role=role)[included]
+        if on_x is not None:
+            table["x_stratum"] = _with_lone_probands(on_x, proband & (samples["sex"] != 0))[included]
         set_aside = samples.loc[left, ["FID", "IID"]].assign(reason=unlisted)
         return Strata(table.reset_index(drop=True), set_aside.reset_index(drop=True))
 
@@ -128,3 +131,14 @@ class Strata(Result):
             "set aside": f"{len(self.set_aside):,}",
             "effective sample size": f"{self.effective_sample_size:,.0f}",
         }
+
+
+def _with_lone_probands(labels: pd.Series, proband: pd.Series) -> pd.Series:
+    """A label, or none, for each person of `proband`'s index. An unlabelled proband gets a new one."""
+    stratum = labels.reindex(proband.index).astype(str)
+    alone = proband & stratum.isna()
+    prefix = "trio"
+    while stratum.str.startswith(prefix).any():
+        prefix += "_"
+    stratum[alone] = [f"{prefix}{number + 1}" for number in range(alone.sum())]
+    return stratum

@@ -52,8 +52,11 @@ def test_every_design_keeps_its_promises_in_any_order_of_people(options, axes, p
     shapes = result.shapes()
     affected, controls = shapes["probands"] + shapes["cases"], shapes["controls"]
     assert shapes.index.tolist() == list(range(1, len(shapes) + 1))
-    assert shapes["probands"].sum() == probands and shapes["probands"].max() == 1
-    assert ((affected == 1) | (controls == 1)).all() and not shapes["cases"][controls == 0].any()
+    assert shapes["probands"].sum() == probands and not shapes["cases"][controls == 0].any()
+    if axes or not options.keys() <= {"caliper", "size_cost", "exact"}:
+        assert shapes["probands"].max() == 1 and ((affected == 1) | (controls == 1)).all()
+    else:
+        assert (controls > 0).sum() <= (2 if "exact" in options else 1)
     ratio = options.get("controls_per_case", 1) if "design" in options else None
     most = ratio or options.get("max_controls") or options.get("closest_controls", 30)
     assert controls[controls > 0].between(ratio or options.get("min_controls", 1), most).all()
@@ -71,15 +74,65 @@ def test_every_design_keeps_its_promises_in_any_order_of_people(options, axes, p
 
 @pytest.mark.parametrize("caliper", ["auto", None])
 @pytest.mark.parametrize(("cases", "controls"), [(30, 100), (100, 30), (7, 7), (2, 3001)])
-def test_without_structure_strata_are_as_even_as_can_be(cases, controls, caliper):
-    result = match(*placed_study(np.zeros((cases, 0)), np.zeros((controls, 0))), caliper=caliper)
+def test_people_at_one_place_get_strata_that_are_as_even_as_can_be(cases, controls, caliper):
+    result = match(*placed_study(np.zeros((cases, 1)), np.zeros((controls, 1))), caliper=caliper)
     sizes = result.shapes().sum(axis=1)
     assert (len(sizes), sizes.sum()) == (min(cases, controls), cases + controls)
     assert np.ptp(sizes) <= 1
 
 
+def test_one_population_is_one_stratum_unless_the_design_limits_it():
+    study = placed_study(np.zeros((10, 0)), np.zeros((30, 0)), probands=4, sex=[1, 2] * 20)
+    assert match(*study).shape_counts.to_numpy().tolist() == [[4, 6, 30, 1]]
+    assert match(*study, exact="sex").shape_counts.to_numpy().tolist() == [[2, 3, 15, 2]]
+    for limit in ({"design": "pair"}, {"max_controls": 3}, {"min_controls": 2}, {"closest_controls": 3}):
+        assert len(match(*study, **limit).shapes()) == 10
+
+
+@pytest.mark.parametrize("controls", [60, 7, 1])
+def test_a_multiplex_family_keeps_a_small_stratum_in_one_population(controls):
+    cohort = bm.simulate(trios=5, sib_pairs=10, cases=5, controls=controls, variants=50, fst=0).cohort
+    shapes = match(cohort, bm.eigenmap(cohort, dims=0)).shapes()
+    shared, small = shapes[shapes["cases"] > 0], shapes[shapes["cases"] == 0]
+    assert shared.to_numpy().tolist() == [[5, 5, -(-controls // 2)]]
+    assert small["probands"].tolist() == [1] * 20
+    assert small["controls"].sum() == controls // 2 and small["controls"].max() <= 3
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(DESIGNS), st.integers(0, 2), st.integers(0, 10**6))
+def test_x_gets_strata_of_like_sex_and_the_autosomes_keep_theirs(options, axes, seed):
+    sex = np.random.default_rng(seed).choice(3, 45, p=[0.1, 0.6, 0.3])
+    cohort, ancestry = placed_study(*three_clusters(15, 30, axes, seed), 4, sex=sex)
+    with_x = replace(cohort, variants=cohort.variants.assign(chromosome="X"))
+    table = match(with_x, ancestry, **options).table
+    assert table.drop(columns="x_stratum").equals(match(cohort, ancestry, **options).table)
+
+    table = table.merge(cohort.samples)
+    assert table.loc[table["sex"] == 0, "x_stratum"].isna().all()
+    assert table.loc[(table["sex"] > 0) & (table["role"] == "proband"), "x_stratum"].notna().all()
+    for _, members in table.groupby("x_stratum"):
+        roles = members["role"].tolist()
+        assert members["sex"].nunique() == 1
+        assert roles == ["proband"] or 0 < roles.count("control") < len(roles)
+
+
+def test_strata_for_x_cross_those_of_the_autosomes_and_survive_a_file(tmp_path):
+    cohort, ancestry = line([0, 1, 9], [0, 1, 9], sex=[1, 2, 1, 2, 1, 2])
+    cohort = replace(cohort, variants=cohort.variants.assign(chromosome="X"))
+    made = match(cohort, ancestry, caliper=2)
+    made.save(tmp_path / "strata.tsv")
+    for strata in (
+        made,
+        bm.Strata.from_table(tmp_path / "strata.tsv", cohort),
+        bm.Strata.from_table(made.table, cohort),
+    ):
+        assert sets(strata) == ["a0 c0", "a1 c1", "a2 c2"]
+        assert sorted(strata.table.groupby("x_stratum")["IID"].agg(sorted)) == [["a0", "c1"], ["a1", "c0"]]
+
+
 def test_the_seed_decides_ties():
-    study = placed_study(np.zeros((10, 0)), np.zeros((30, 0)))
+    study = placed_study(np.zeros((10, 1)), np.zeros((30, 1)))
     assert sets(match(*study, seed=1)) == sets(match(*study, seed=1)) != sets(match(*study, seed=2))
 
 
@@ -95,7 +148,7 @@ def test_a_scarce_control_goes_to_the_case_and_not_the_proband():
 
 
 def test_a_lone_proband_joins_cases_who_share_a_control():
-    result = match(*placed_study(np.zeros((7, 0)), np.zeros((1, 0)), probands=2))
+    result = match(*placed_study(np.zeros((7, 1)), np.zeros((1, 1)), probands=2))
     assert result.shape_counts.to_numpy().tolist() == [[1, 0, 0, 1], [1, 5, 1, 1]]
 
 

@@ -32,6 +32,14 @@ def read_strata(source: TableSource, samples: pd.DataFrame) -> pd.Series:
     return table.of_people(labels, samples).dropna().rename("stratum")
 
 
+def read_label(source: TableSource, samples: pd.DataFrame, name: str) -> pd.Series | None:
+    """Read an optional column as text, for the people who have a value. None if the table lacks it."""
+    table = join_people(source, samples)
+    if name not in table.values:
+        return None
+    return table.of_people(without_missing(table.values[name]), samples).dropna()
+
+
 def read_coordinates(source: TableSource, samples: pd.DataFrame) -> pd.DataFrame:
     """Read ancestry coordinates, unscaled, from ``eigenmap.tsv`` or PLINK's ``.eigenvec``.
 
