@@ -22,6 +22,7 @@ from bayesmclr.genotypes.rows import (
     read_rows,
 )
 from bayesmclr.likelihood import tiles
+from bayesmclr.likelihood.gaps import fill_telling_gaps
 from bayesmclr.likelihood.sibships import Sibship, fill_sibship, incomplete_sibships
 from bayesmclr.likelihood.terms import Terms
 from bayesmclr.strata.strata import Strata
@@ -69,6 +70,8 @@ class Design:
         Transmissions alone.
     batch_terms, batch_inflation
         Untransmitted alleles against matched controls, and a factor on that score's variance.
+    fills_gaps
+        See `gaps`. The classical TDT does not.
 
     Examples
     --------
@@ -91,6 +94,7 @@ class Design:
     _source: Ints
     _reading: Ints
     _sibships: list[Sibship]
+    fills_gaps: bool = True
 
     @classmethod
     def of(
@@ -213,6 +217,8 @@ class Design:
         genotypes = self.cohort.genotypes
         values = read_rows(genotypes, variants, self._source, self._reading)
         children, daughters = self._trio_rows
+        if self.fills_gaps:
+            values = fill_telling_gaps(values, children, self.ploidy)
         fathers = values[daughters + 1]
         excess = tiles.add_pseudo_controls(values, children)
         complements = values[daughters + 1]

@@ -9,13 +9,17 @@ from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.genotypes.rows import LANES, as_floats
 from bayesmclr.likelihood.adjustment import Adjustment
 from bayesmclr.likelihood.design import Coding, Design, Tile
+from bayesmclr.likelihood.inbreeding import Inbreeding
 from bayesmclr.likelihood.kernel import Evaluation, as_weights, evaluate
 from bayesmclr.likelihood.saddlepoint import two_sided_log_p
+from bayesmclr.likelihood.spread import Factors, Spread
 from bayesmclr.likelihood.terms import Terms
 from bayesmclr.numerics.tails import beyond_normal, normal_log_p
 from bayesmclr.runtime.parallel import split
 
 NO_INFORMATION = COLLINEAR = 1e-5
+PER_HOMOZYGOTE = {"multiplicative": 0, "dominant": 1, "recessive": 1, "heterozygous": 2}
+"""How far each coding's sum moves when two heterozygotes become one homozygote of each kind."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +84,9 @@ class Scores:
         """The size of score that a p-value may rest on, in the model's units."""
         excess, extra_variance = self.mendel_excess * self.explained_by_errors
         size = np.maximum(np.abs(self.score) - np.abs(excess), 0)
-        return size * np.sqrt(
-            self.information / (np.maximum(self.variance, self.information) + extra_variance)
-        )
+        # Few families can give a robust variance that is far too small.
+        variance = np.maximum(self.variance, self.information * self.temper)
+        return size * np.sqrt(self.information / (variance + extra_variance))
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,13 +118,17 @@ class ScoreTest:
 
     def sums(self, tile: Tile) -> Floats:
         """The fields of `Scores` in one tile, stacked: join tiles with `Scores.of`."""
-        weights = self._weights(tile, self._offsets(tile))
+        weights = self._weights(self._offsets(tile), tile.values.shape[1])
         if self.coding == "heterozygous":
             at = self._dominance(tile, weights)[0]
         else:
             at = evaluate(self.terms, self._adjusted(tile, self.coding), weights)
-        variance = at.variance * self.inflation * self.overfit
-        slope = at.information * self.overfit
+        unequal = self._spread.factors(tile.values) if tile.values.dtype.kind == "f" else Factors()
+        # Huber-White's variance of the related sets is right at any spread.
+        variance = at.variance + (unequal.variance - 1) * at.by_cluster[0, 1]
+        variance += (PER_HOMOZYGOTE[self.coding] * unequal.false_homozygotes) ** 2
+        variance *= self.inflation * self.overfit
+        slope = at.information * unequal.slope * self.overfit
         return np.vstack([at.score, at.information, variance, slope, at.variance, tile.mendel_excess])
 
     def scores(self, variants: Ints) -> Scores:
@@ -141,15 +149,38 @@ class ScoreTest:
         """The values to test, less what covariates explain, and their log weights under the null."""
         values, offsets = self._adjusted(tile, self.coding), self._offsets(tile)
         if self.coding == "heterozygous":
-            slope = self._dominance(tile, self._weights(tile, offsets))[1].astype(np.float32)
+            slope = self._dominance(tile, self._weights(offsets, values.shape[1]))[1].astype(np.float32)
             values = as_floats(values) - self._adjusted(tile, "multiplicative") * slope
         return values, offsets
 
-    def _offsets(self, tile: Tile) -> Floats | None:
-        if not self.adjustment:
+    def genotype_offsets(self, tile: Tile, codings: list[Coding]) -> Floats | None:
+        """The log weights that rows have by their genotype alone, in a model of these `codings`."""
+        if codings == ["multiplicative"] or self._inbreeding is None:
             return tile.offsets
+        offsets = self._inbreeding.offsets(tile.values)
+        return offsets if tile.offsets is None else offsets + tile.offsets
+
+    @cached_property
+    def _inbreeding(self) -> Inbreeding | None:
+        return Inbreeding.of(self.design, self.terms, self._predictor)
+
+    @cached_property
+    def _spread(self) -> Spread:
+        return Spread.of(self.design, self.terms, self._predictor)
+
+    @property
+    def _predictor(self) -> Floats:
+        """Each row's log weight by its covariates: NaN if it lacks one."""
+        if not self.adjustment:
+            return np.zeros(len(self.design.kind))
+        return np.where(np.isnan(self.adjustment.columns[:, 0]), np.nan, self.adjustment.predictor)
+
+    def _offsets(self, tile: Tile) -> Floats | None:
+        offsets = self.genotype_offsets(tile, [self.coding])
+        if not self.adjustment:
+            return offsets
         fitted = self.adjustment.predictor.astype(np.float32)[:, None]
-        return fitted if tile.offsets is None else tile.offsets + fitted
+        return fitted if offsets is None else offsets + fitted
 
     def _dominance(self, tile: Tile, weights: Floats | None) -> tuple[Evaluation, Floats]:
         """The likelihood along heterozygosity less its regression on the count, and that slope."""
@@ -171,14 +202,12 @@ class ScoreTest:
         values = self.design.coded(tile.values, coding)
         return self.adjustment.residuals(values) if self.adjustment else values
 
-    def _weights(self, tile: Tile, offsets: Floats | None) -> Floats | None:
+    def _weights(self, offsets: Floats | None, lanes: int) -> Floats | None:
         if offsets is None:
             return None
-        return (
-            self._fixed_weights[:, : tile.values.shape[1]]
-            if tile.offsets is None
-            else as_weights(offsets.copy())
-        )
+        if offsets.shape[1] < lanes:  # The covariates' one column serves every variant.
+            return self._fixed_weights[:, :lanes]
+        return as_weights(offsets.copy())
 
     @cached_property
     def _fixed_weights(self) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from bayesmclr.arrays import Array, Floats, Ints
+from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.genotypes.rows import (
     ABSENT_BELOW,
     missing_code,
@@ -19,21 +19,24 @@ def add_pseudo_controls(tile: Array, children: Ints) -> Floats:
 
     The complement is father + mother - child, and the others are the remaining two genotypes that the
     parents could have passed on. With a parent missing, the child stays as an ordinary case. On a Mendel
-    error all four rows are absent. Uncertain dosages give only the complement.
+    error all four rows are absent.
+
+    At a variant where any trio has a fractional dosage, every trio gives the complement only, and none is
+    an error. Child less mid-parent is unbiased over all the trios, but not over those that look consistent.
 
     Returns
     -------
     numpy.ndarray
         Shape (2, lanes): over the Mendel errors, the sum and the sum of squares of child less mid-parent.
     """
-    return _add_pseudo_controls(tile, children, missing_code(tile))
+    called = _all_whole(tile, children) if tile.dtype.kind == "f" else np.ones(tile.shape[1], bool)
+    return _add_pseudo_controls(tile, children, called, missing_code(tile))
 
 
 @_kernel
-def _add_pseudo_controls(tile: Array, children: Ints, absent: Any) -> Floats:
+def _add_pseudo_controls(tile: Array, children: Ints, called: Bools, absent: Any) -> Floats:
     lanes, number = tile.shape[1], tile.dtype.type  # Staying in the tile's type fits most lanes in a vector.
     zero, one, two, floor = number(0), number(1), number(2), number(ABSENT_BELOW)
-    slack = number(0.75)  # for dosages; it is 0 for calls
     excess, five = np.zeros((2, lanes)), np.empty((5, lanes), tile.dtype)
     for row in children:
         errors = False
@@ -42,9 +45,9 @@ def _add_pseudo_controls(tile: Array, children: Ints, absent: Any) -> Floats:
             complete = (child > floor) & (father > floor) & (mother > floor)
             most = number(min(father, one) + min(mother, one))
             least, complement = number(father + mother - most), number(father + mother - child)
-            error = complete & ((child < number(least - slack)) | (child > number(most + slack)))
+            error = complete & called[lane] & ((child < least) | (child > most))
             sound = complete & ~error
-            certain = sound & _is_whole(child) & _is_whole(father) & _is_whole(mother)
+            certain = sound & called[lane]
             # Of two heterozygous parents, a homozygous child and its complement leave two heterozygotes.
             inward = number((number(most - least) == two) & (child != one))
             five[0, lane] = absent if error else child
@@ -63,8 +66,13 @@ def _add_pseudo_controls(tile: Array, children: Ints, absent: Any) -> Floats:
 
 
 @_kernel
-def _is_whole(copies: Any) -> bool:
-    return (copies == 0) | (copies == 1) | (copies == 2)
+def _all_whole(tile: Floats, children: Ints) -> Bools:
+    whole = np.ones(tile.shape[1], np.bool_)
+    for child in children:
+        for row in range(child, child + 3):
+            for lane in range(len(whole)):
+                whole[lane] &= not tile[row, lane] > np.floor(tile[row, lane])
+    return whole
 
 
 @_kernel

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesmclr as bm
+from bayesmclr.likelihood.design import Design
+from bayesmclr.likelihood.score import ScoreTest
 from tests.oracles.score import literal_z, subset_moments
 from tests.studies import (
     assert_mean_square_is_one,
@@ -88,7 +90,11 @@ def test_dosages_equal_the_literal_definition():
     }
     genotypes["control"][:, ::7] = np.nan
     cohort, strata = matched_study(shapes, genotypes)
-    np.testing.assert_allclose(bm.screen(cohort, strata).table["z"], literal_z(cohort, strata), atol=1e-5)
+    design = Design.of(cohort, strata)
+    scores = ScoreTest(design, design.terms, None).scores(np.arange(4))
+    by_model = scores.score / np.sqrt(scores.information)
+    np.testing.assert_allclose(by_model, literal_z(cohort, strata), atol=1e-5)
+    np.testing.assert_allclose(bm.screen(cohort, strata).table["z"], scores.z, atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(1, 0, 0), (1, 0, 2)])

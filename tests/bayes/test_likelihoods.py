@@ -57,7 +57,9 @@ def test_dosages():
     cohort, strata = study(rng, [0.5], cases=80)
     calls = calls_of(cohort)
     cohort = rebuilt(cohort, np.clip(calls + rng.normal(0, 0.3, calls.shape), 0, 2))
-    expected = oracle.log_likelihood_ratio(cohort, strata, 0, GRID)
+    design = Design.of(cohort, strata)
+    scores = ScoreTest(design, design.terms, None).scores(np.arange(1))
+    expected = oracle.log_likelihood_ratio(cohort, strata, 0, scores.stretch * GRID) / scores.temper
     np.testing.assert_allclose(curve_values(cohort, strata, 0, GRID), expected, atol=2e-4)
 
 

@@ -87,7 +87,8 @@ def _full_models(
     for lanes in split(np.flatnonzero(where), max(1, 2 * LANES // (len(null) * (len(null) + 1)))):
         tile = design.tile(variants[lanes])
         tested = [as_floats(design.coded(tile.values, coding)) for coding in codings]
-        offsets = np.zeros((len(tile.values), 1)) if tile.offsets is None else tile.offsets
+        given = test.genotype_offsets(tile, codings)
+        offsets = np.zeros((len(tile.values), 1)) if given is None else given
         if adjustment:
             tested = [adjustment.beside_refitted(values) for values in tested]
             offsets = offsets + adjustment.offset[:, None]

@@ -83,7 +83,9 @@ def matched_screen(
 
 def _as_independent(contrasts: Contrasts) -> Contrasts:
     terms = replace(contrasts.design.terms, cluster=np.zeros_like(contrasts.design.terms.cluster))
-    return replace(contrasts, design=replace(contrasts.design, terms=terms, family_terms=terms))
+    return replace(
+        contrasts, design=replace(contrasts.design, terms=terms, family_terms=terms, fills_gaps=False)
+    )
 
 
 def _with_origin(test: Test, cohort: Cohort, probands: Ints, variants: Ints) -> Columns:
