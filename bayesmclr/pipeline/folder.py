@@ -229,12 +229,15 @@ class StudyFolder:
             (self.path / name).replace(self._shelf / name)
 
     def stale(self, stage: str, record: dict[str, Any], files: Collection[str] = ()) -> set[str]:
-        """`stage`, those that read another version of its inputs or `files`, and all that rest on them."""
+        """`stage`, those that it contradicts or that read another version of its inputs or `files`, and all
+        that rest on them.
+        """
         stale = {stage}
         if self.stages.get(stage, {}).get("key") == record["key"]:
             return stale
         now: dict[Path, str | None] = {(self.path / name).resolve(): None for name in files}
         now |= {Path(path).resolve(): fingerprint for path, fingerprint in record.get("inputs", {}).items()}
+        stale |= self.stages.keys() & record.get("contradicts", ())
         for name in self.stages.keys() - record["rests_on"].keys():
             read = self.stages[name].get("inputs", {})
             if any(now.get(Path(path).resolve(), then) != then for path, then in read.items()):

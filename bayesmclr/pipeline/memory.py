@@ -119,9 +119,16 @@ class Request:
                 f"take it back with `{option.flag} none`."
             )
 
-    def remember(self, folder: StudyFolder) -> None:
-        """Store this request as what later commands start from."""
-        options = {name: value for name, value in self.options.items() if name not in _OF_THE_MACHINE}
+    def remember(self, folder: StudyFolder, unfinished: Sequence[str] = ()) -> None:
+        """Store this request as what later commands start from.
+
+        The options of `unfinished` stages may yet be refused, so they keep their earlier values.
+        """
+        untried = {name for name in self.given if BY_NAME[name].home in unfinished}
+        if not self.genotypes:
+            untried.discard("hla")  # The types are the cohort.
+        options = {n: value for n, value in self.options.items() if n not in (*_OF_THE_MACHINE, *untried)}
+        options |= {name: value for name, value in recall(folder)["options"].items() if name in untried}
         folder.save(remembered={"genotypes": self.genotypes, "options": options})
 
 
@@ -162,7 +169,10 @@ def _refuse_conflicts(
         if isinstance(now, list) and {*names(",".join(old))} == {*names(",".join(now))}:
             continue  # The same names, in another order.
         stage = folder.stages.get("match" if name == "strata" else "screen", {})
-        read = stage.get("contents", {}).get("source" if name == "strata" else name)
+        recorded_as = "source" if name == "strata" else name
+        if option.files and not stage.get("options", {}).get(recorded_as):
+            continue  # An earlier command was given the file, and the stored screen did not use it.
+        read = stage.get("contents", {}).get(recorded_as)
         if option.files and now != DEFAULT and contents(now) in (contents(old), read):
             continue  # The same file, somewhere else.
         wanted = spelled(new, name)

@@ -1,5 +1,6 @@
 """Which stages a goal needs, and what each is given."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from bayesmclr.likelihood.settings import CHOICES
 from bayesmclr.pipeline import narrowing
 from bayesmclr.pipeline.applicability import is_polygenic, is_unmatched
 from bayesmclr.pipeline.copies import usable
+from bayesmclr.pipeline.defaults import default_of
 from bayesmclr.pipeline.folder import StudyFolder
 from bayesmclr.pipeline.inputs import Inputs
 from bayesmclr.pipeline.memory import Request
@@ -24,6 +26,7 @@ from bayesmclr.pipeline.reuse import StageRunner
 from bayesmclr.pipeline.stages import STAGES
 from bayesmclr.results import counted
 from bayesmclr.runtime.files import PathLike
+from bayesmclr.runtime.fingerprints import named_files
 from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:
@@ -55,6 +58,10 @@ class Steps(StageRunner):
             self._require_no_relatives(goal)
 
         self.subsets = self.options_of("subset")
+        # Every result rests on the subsets, so none can itself be a list.
+        lists = {*named_files([self.subsets.get(name) for name in SUBSETS])}
+        tables = [stage.table for stage in STAGES.values() if (folder.path / stage.table).resolve() in lists]
+        self.refuse_to_replace(tables)
         self.narrow = {"chr": self.subsets.pop("chr")} if "chr" in self.subsets else {}
         if "extract" in self.subsets and not is_genome_wide(self.read(), usable(self.subsets["extract"])):
             self.narrow["extract"] = self.subsets.pop("extract")
@@ -187,6 +194,8 @@ class Steps(StageRunner):
 
     def screen(self) -> str:
         """Test the chosen variants."""
+        if "screen" in self.done:
+            return "screen"
         before, options = {"cohort": self.variants()}, self.options_of("screen")
         if self.method.needs == "strata" or ("strata" in self.options and "strata" in self.method.options):
             before["strata"] = self.match()
@@ -194,15 +203,26 @@ class Steps(StageRunner):
             before["ancestry"] = self.eigenmap()
         if "model" in self.options and "grm" not in self.method.options:
             options.pop("grm", None)  # It is the model's.
-        # A conditional test takes each variant by itself. The other methods may learn from the whole genome.
-        if not self.narrow or self.method.is_conditional:
-            return self.stage("screen", None, before, options)
+        # A region can be fine-mapped before any screen. It stays only if it asked the same question.
+        facts, mapped = {}, self.folder.stages.get("finemap")
+        if (
+            mapped
+            and "screen" not in mapped["rests_on"]
+            and _question(mapped["options"]) != _question(options)
+        ):
+            facts["contradicts"] = ["finemap"]
 
         @wraps(STAGES["screen"].verb)
         def on_the_genome(cohort: Cohort, **arguments: Any) -> "Scan":
             return narrowing.scan_of(STAGES["screen"].verb(self.study.result("qc"), **arguments), cohort)
 
-        return self.stage("screen", on_the_genome, before, options)
+        # A conditional test takes each variant by itself. The other methods may learn from the whole genome.
+        verb = on_the_genome if self.narrow and not self.method.is_conditional else None
+        self.stage("screen", verb, before, options, facts)
+        if self.folder.stages["screen"]["key"] != self.earlier.get("screen", {}).get("key"):
+            # If a later stage fails or is stopped, the next command must still ask this screen's question.
+            self.request.remember(self.folder, unfinished=("posterior", "finemap", "report"))
+        return "screen"
 
     def compare(self) -> str:
         """Screen the whole genome by several methods."""
@@ -299,6 +319,12 @@ class Steps(StageRunner):
         chosen = placed["locus"].head(MOST_LOCI).tolist()
         if chosen:
             self.finemap(chosen if len(chosen) < len(loci) else None)
+
+
+def _question(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a stage's options that are the screen's, and are not at their defaults."""
+    screens = {n: value for n, value in options.items() if n in BY_NAME and BY_NAME[n].home == "screen"}
+    return {n: value for n, value in screens.items() if value not in (None, [], default_of(BY_NAME[n]))}
 
 
 def _given_strata(cohort: Cohort, source: PathLike | pd.DataFrame, ancestry: Any = None) -> Strata:

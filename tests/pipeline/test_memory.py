@@ -229,6 +229,38 @@ def test_a_list_that_leaves_no_affected_person_is_blamed(here):
         bm.run(out="study", until="screen", keep=controls)
 
 
+def test_a_finished_screen_is_remembered_though_a_later_stage_fails(type_in):
+    type_in("run geno --covar ages.csv --min-maf 0.2 --variants typo --out new", 2)
+    assert redone(type_in("finemap --no-joint-effects --out new")) == ["Fine-mapping"]
+    assert bm.load("new").finemap.settings.covariate_names == ("age",)
+    type_in("finemap --covar-name age --region 99:1-2 --joint-effects --max-signals 2 --out new", 2)
+    options = bm.load("new").manifest["remembered"]["options"]
+    assert {"covar", "min_maf", "covar_name"} <= options.keys()
+    assert not options.keys() & {"variants", "region", "max_signals"}
+
+
+def test_a_region_mapped_before_the_screen_stays_only_if_it_asked_the_same(type_in, here):
+    type_in("finemap geno --covar ages.csv --region 1:1-30M --no-joint-effects --out same")
+    type_in("report --out same")
+    shutil.copytree("same", "other")
+    type_in("screen --out same")
+    assert {"finemap", "report"} <= bm.load("same").folder.stages.keys()
+    type_in("screen --genotype-model dominant --out other")
+    assert bm.load("other").folder.stages.keys() & {"finemap", "report"} == {"report"}
+    assert any((here / "other/superseded").glob("*/finemap.tsv"))
+
+
+def test_a_result_given_as_a_list_is_refused_before_anything_is_redone(type_in, here):
+    assert "Give a copy" in type_in("screen --keep study/strata.tsv", 2)
+    assert not (here / "study/superseded").exists()
+
+
+def test_a_table_that_the_screen_did_not_use_is_no_conflict(type_in):
+    type_in("screen --covar none")
+    type_in("match --covar ages.csv")
+    assert redone(type_in("finemap --covar none --no-joint-effects")) == ["Fine-mapping"]
+
+
 def test_a_genome_wide_list_applies_everywhere(type_in, here):
     (here / "most.txt").write_text("\n".join(COHORT.variants["variant_id"].drop(range(0, 2200, 4))))
     assert redone(type_in("match --extract most.txt")) == ["Cohort", "Eigenmap", "Strata"]
