@@ -22,6 +22,7 @@ _HOMES = {
     "Strata": "strata",
     "choose_controls": "matching",
     "compare": "assoc",
+    "declare_sources": "io",
     "eigenmap": "ancestry",
     "export": "report",
     "kinship": "kinship",

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 NOT_AUTOSOMES = ("X", "XY", "Y", "MT")
-_SMALLEST_BATCH = 20
+SMALLEST_BATCH = 20
+FAMILIES = " (families)"
+"""How the name of a batch of families ends: see `Cohort.batches`."""
 
 SAMPLE_DEFAULTS: dict[str, Any] = {
     "father": "",
@@ -61,12 +63,14 @@ class Cohort(Result):
     samples
         ``FID`` and ``IID`` (text, unique together); ``father`` and ``mother`` (an IID of the same FID, or
         empty); ``sex`` (1 male, 2 female, 0 unknown); ``status`` (1 affected, 0 unaffected, NaN); ``trait``
-        (quantitative, or NaN); ``source`` (the cohort that the person came from).
+        (quantitative, or NaN); ``source`` (the cohort that the person came from). `declare_sources` adds
+        ``source_declared`` and ``file``.
     variants
         ``variant_id`` (unique); ``chromosome`` (``1``-``22``, ``X``, ``XY`` for the pseudo-autosomal
         regions, ``Y``, ``MT``, ``0`` if unplaced, or a contig's own name); ``base_pair_location``;
         ``effect_allele`` (the one counted); ``other_allele``. If a VCF or .pvar rejects some sites,
-        ``filter`` holds its FILTER for those, and is empty for the rest.
+        ``filter`` holds its FILTER for those, and is empty for the rest. After merging or QC, ``missing_in``
+        names the sources that have no usable calls.
     excluded_samples, excluded_variants
         The rows that were dropped, each with its ``reason``.
     notes
@@ -131,21 +135,30 @@ class Cohort(Result):
         """Which variants are on an autosome. Unplaced variants count as such."""
         return ~self.variants["chromosome"].isin(NOT_AUTOSOMES).to_numpy()
 
+    @property
+    def files(self) -> pd.Series:
+        """The name of each person's file, which is their source unless another was declared."""
+        return self.samples.get("file", self.samples["source"]).fillna(self.samples["source"])
+
     @cached_property
     def batches(self) -> pd.Series:
         """For each person, the name of the people who may have been typed with them.
 
-        That is their source. But a file may have been merged beforehand, so where an undeclared source has
-        20 each of two of these, each is a batch: ``NAME (controls)``, ``NAME (cases)``, and the rest.
+        That is their source, within one file. But a file may have been merged beforehand. So where an
+        undeclared source has 20 people each of two of these kinds, each kind is a batch: ``NAME (families)``
+        of the affected, ``NAME (cases)`` with no relatives, and ``NAME (controls)`` for everyone else.
         """
-        source = self.samples["source"]
-        role = self.roles["role"]
-        kind = (" (" + role + "s)").where(role.isin(["case", "control"]), "")
-        large = kind.groupby([source, kind]).transform("size") >= _SMALLEST_BATCH
-        mixed = kind.where(large).groupby(source).transform("nunique") > 1
+        source, files = self.samples["source"], self.files
+        source = source.mask(files.groupby(source).transform("nunique") > 1, source + " in " + files)
+        affected = (self.samples["status"] == 1).groupby(self.roles["family"])
+        tests = [~affected.transform("any"), affected.transform("size") == 1]
+        kind = pd.Series(np.select(tests, [" (controls)", " (cases)"], FAMILIES), source.index, dtype=str)
+        kind = kind.where(kind.groupby([source, kind]).transform("size") >= SMALLEST_BATCH)
+        mixed = kind.groupby(source).transform("nunique") > 1
         declared = self.samples.get("source_declared", pd.Series(False, source.index)).eq(True)
-        # A few people who are left over go with their source's first batch.
-        kind = kind.where(large, kind.where(large).groupby(source).transform("min"))
+        # Too few of a kind go with the affected: the cases if there are any, and otherwise the families.
+        has_cases = kind.eq(" (cases)").groupby(source).transform("any")
+        kind = kind.fillna(has_cases.map({True: " (cases)", False: FAMILIES}))
         return source + kind.where(mixed & ~declared, "")
 
     @cached_property

@@ -47,7 +47,12 @@ def _measure(genotypes: Genotypes, variants: Ints, batch: Ints) -> tuple[Floats,
     else:
         counts = count_in_groups(genotypes, variants, batch, threads=1)
         calls, copies, quality = counts.sum(axis=2), counts @ [0, 1, 2], np.ones(len(variants))
-    return calls / sizes, quality, copies.sum(axis=1) / np.maximum(2 * calls.sum(axis=1), 1)
+    return calls / np.maximum(sizes, 1), quality, copies.sum(axis=1) / np.maximum(2 * calls.sum(axis=1), 1)
+
+
+def call_rates(genotypes: Genotypes, batch: Ints) -> Floats:
+    """The share of each `batch` that has a call or a dosage: shape (variants, batches)."""
+    return _measure(genotypes, np.arange(genotypes.shape[0]), batch)[0]
 
 
 def relative_call_rates(rates: Floats) -> Floats:

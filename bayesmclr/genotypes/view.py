@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesmclr.arrays import Array, Bools, Bytes, Floats, Ints
-from bayesmclr.genotypes.packing import ALL_MISSING, MISSING, byte_width, repack, swap_alleles, unpack
+from bayesmclr.genotypes.packing import ALL_MISSING, MISSING, byte_width, pack, repack, swap_alleles, unpack
 from bayesmclr.genotypes.store import DOSAGE_MISSING, DOSAGE_UNIT, LostMatrix, Store
 from bayesmclr.runtime.parallel import split
 
@@ -33,6 +33,26 @@ class _Panel:
         if (swapped := self.swapped[variants]).any():
             block[swapped] = swap(block[swapped])
         return block
+
+
+@dataclass(frozen=True, eq=False)
+class _Gap:
+    """Calls that read as missing: those in these stored `slots`, at the marked `variants` of the view."""
+
+    slots: Ints
+    variants: Bools
+
+    def blank(self, block: Array, variants: Ints) -> None:
+        if not (rows := self.variants[variants]).any():
+            return
+        is_packed = block.dtype == np.uint8
+        hidden = np.zeros(4 * block.shape[1] if is_packed else block.shape[1], dtype=bool)
+        hidden[self.slots] = True
+        if is_packed:
+            kept_bits = pack(np.where(hidden, 2, 0)[None])  # Two copies are coded 00, and none 11.
+            block[rows] = block[rows] & kept_bits | np.uint8(ALL_MISSING) & ~kept_bits
+        else:
+            block[rows] = np.where(hidden, np.nan if block.dtype.kind == "f" else MISSING, block[rows])
 
 
 def _read_dosages(store: Store, rows: Ints) -> Floats:
@@ -64,10 +84,13 @@ class Genotypes:
     ----------
     slots
         For each person, the column that they have in `raw_packed` and `raw_dosages`.
+    gaps
+        What `hide` has made missing. Every reader applies them.
     """
 
     panels: tuple[_Panel, ...]
     slots: Ints
+    gaps: tuple[_Gap, ...] = ()
 
     @classmethod
     def from_stores(cls, *stores: Store) -> "Genotypes":
@@ -82,7 +105,12 @@ class Genotypes:
         widths = [sum(4 * byte_width(panel.stores[0].people) for panel in view.panels) for view in views]
         starts = np.cumsum([0, *widths[:-1]])
         slots = np.concatenate([view.slots + start for view, start in zip(views, starts, strict=True)])
-        return cls(tuple(panel for view in views for panel in view.panels), slots)
+        gaps = tuple(
+            _Gap(gap.slots + start, gap.variants)
+            for view, start in zip(views, starts, strict=True)
+            for gap in view.gaps
+        )
+        return cls(tuple(panel for view in views for panel in view.panels), slots, gaps)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -111,7 +139,14 @@ class Genotypes:
     def take_variants(self, variants: Ints | Bools, *, swap: Bools | bool = False) -> "Genotypes":
         """A view of these variants, in this order. Where `swap` holds, it counts the other allele."""
         panels = (_Panel(old.stores, old.rows[variants], old.swapped[variants] ^ swap) for old in self.panels)
-        return replace(self, panels=tuple(panels))
+        gaps = (_Gap(old.slots, old.variants[variants]) for old in self.gaps)
+        return replace(self, panels=tuple(panels), gaps=tuple(gaps))
+
+    def hide(self, variants: Bools, people: Bools | slice = slice(None)) -> "Genotypes":
+        """A view in which these people (default: all) have no call at these variants."""
+        if not variants.any():
+            return self
+        return replace(self, gaps=(*self.gaps, _Gap(self.slots[people], variants)))
 
     def blocks(self, variants: Ints | None = None, *, cells: int = 2**25) -> list[Ints]:
         """Split `variants` (default: all) into blocks of about `cells` stored genotypes."""
@@ -153,4 +188,7 @@ class Genotypes:
         self, variants: Ints, layer: Callable[[Store, Ints], Array], swap: Callable[[Array], Array]
     ) -> Array:
         pieces = [panel.read(np.asarray(variants), layer, swap) for panel in self.panels]
-        return pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+        block = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+        for gap in self.gaps:
+            gap.blank(block, variants)
+        return block

@@ -8,8 +8,10 @@ from bayesmclr.io.tables.columns import read_coordinates, read_strata
 from bayesmclr.io.tables.covariates import read_covariates
 from bayesmclr.io.tables.people import read_person_table
 from bayesmclr.io.tables.phenotypes import with_phenotypes, with_status
+from bayesmclr.io.tables.sources import declare_sources
 
 __all__ = [
+    "declare_sources",
     "read",
     "read_cohorts",
     "read_coordinates",

@@ -51,7 +51,8 @@ def _end_to_end(views: Sequence[Genotypes]) -> Genotypes:
     rows, swapped = [], []
     for view in views:
         panel = view.panels[0]
-        if len(view.panels) > 1 or not np.array_equal(view.slots, np.arange(panel.stores[0].people)):
+        as_stored = np.array_equal(view.slots, np.arange(panel.stores[0].people))
+        if len(view.panels) > 1 or view.gaps or not as_stored:
             panel = Genotypes.from_stores(_as_store(view)).panels[0]
         rows.append(panel.rows + sum(store.variants for store in stores))
         swapped.append(panel.swapped)
@@ -110,7 +111,7 @@ def concatenate(cohorts: Sequence[Cohort]) -> Cohort:
         kept.append(cohort.variants.set_axis(cohort.variants.index + start))
         dropped.append(cohort.excluded_variants.set_axis(cohort.excluded_variants.index + start))
         start += label_count(cohort.variants, cohort.excluded_variants)
-    variants = pd.concat(kept).fillna({"reason": "", "filter": ""})
+    variants = pd.concat(kept).fillna({"reason": "", "filter": "", "missing_in": ""})
     sources = [cohort.samples["source"] for cohort in cohorts]
     if all(source.nunique() == 1 for source in sources):
         samples = samples.assign(source=_common_name([source.iloc[0] for source in sources]))

@@ -22,6 +22,7 @@ from bayesmclr.io.tables.grid import FID_NAMES, IID_NAMES, TableSource, plain
 from bayesmclr.io.tables.lists import IdList
 from bayesmclr.io.tables.parents import pedigree_columns, with_shared_family, without_missing_parents
 from bayesmclr.io.tables.phenotypes import phenotype_candidates, status_counts, with_phenotypes, with_status
+from bayesmclr.io.tables.sources import declare_sources
 from bayesmclr.io.variants import BUILDS, NOT_HUMAN, normalise_variants
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
@@ -36,6 +37,7 @@ def read(
     status: str | None = None,
     pheno: TableSource | None = None,
     pheno_name: str | None = None,
+    sources: TableSource | None = None,
     build: str | None = None,
     keep: IdList | None = None,
     remove: IdList | None = None,
@@ -56,6 +58,9 @@ def read(
     pheno, pheno_name
         A table of status or trait, sex and parents (see `with_phenotypes`), and its phenotype's column.
         Without `pheno`, `pheno_name` is a column of the .psam or .sample.
+    sources
+        For a file that was merged beforehand, a table of the source that each person was typed in: see
+        `declare_sources`.
     build
         ``"NCBI36"``, ``"GRCh37"`` or ``"GRCh38"`` places the pseudo-autosomal regions; ``"other"`` is a
         genome that is not human. By default the file's header or its positions decide.
@@ -83,6 +88,8 @@ def read(
         cohort = with_phenotypes(cohort, pheno, pheno_name)
     if status is not None:
         cohort = with_status(cohort, status)
+    if sources is not None:
+        cohort = declare_sources(cohort, sources)
     if chr is not None or (extract is not None and not is_genome_wide(cohort, extract)):
         cohort = cohort.with_note(
             "Only part of the genome was kept. To judge ancestry and relatives on all of it, read every "

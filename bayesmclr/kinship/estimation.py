@@ -11,6 +11,7 @@ from bayesmclr.errors import InputError, require_choice
 from bayesmclr.genotypes.sharing import identity_by_state
 from bayesmclr.kinship.descent import descent_factor, founder_weights
 from bayesmclr.kinship.eigenbasis import MOST_PEOPLE, MOST_RANK, Eigenbasis, require_full_rank_size
+from bayesmclr.kinship.folds import kinship_variants
 from bayesmclr.kinship.moments import Deviations
 from bayesmclr.kinship.result import Kinship, people_table
 
@@ -28,6 +29,8 @@ def kinship(
     threads: int | None = None,
 ) -> Kinship:
     """The kinship of every pair of people, from the autosomal genotypes or from the pedigree.
+
+    Only the variants that every source typed well are used: see `Cohort.well_typed`.
 
     Parameters
     ----------
@@ -72,7 +75,7 @@ def kinship(
     with threadpool_limits(1):
         if kinship_estimator == "pedigree":
             return _from_pedigree(cohort, kinship_rank, seed)
-        variants = np.flatnonzero(cohort.autosomal)
+        variants = kinship_variants(cohort)
         require_variants(len(variants), cohort)
         if by_state:
             found = _from_sharing(cohort, variants, kinship_estimator, threads)
@@ -97,8 +100,8 @@ def require_variants(usable: int, cohort: Cohort) -> None:
     """Refuse to estimate kinship from no variant."""
     if not usable:
         raise InputError(
-            f"Kinship needs autosomal variants that vary, and none of the {len(cohort.variants):,} is one. "
-            "Give genome-wide genotypes, or use kinship_estimator='pedigree'."
+            f"Kinship needs autosomal variants that vary, and none of the {len(cohort.variants):,} is one "
+            "that every source typed well. Give genome-wide genotypes, or use kinship_estimator='pedigree'."
         )
 
 

@@ -14,12 +14,17 @@ from bayesmclr.runtime.parallel import thread_count
 MOST_FOLDS = 40
 
 
+def kinship_variants(cohort: Cohort) -> Ints:
+    """The variants that kinship is estimated from: autosomal, and typed well in every source."""
+    return np.flatnonzero(cohort.autosomal & cohort.well_typed)
+
+
 def chromosome_folds(cohort: Cohort) -> list[Ints]:
-    """The variants of each autosome. More than `MOST_FOLDS` contigs are pooled into that many groups.
+    """The `kinship_variants` of each autosome. Over `MOST_FOLDS` contigs are pooled into that many groups.
 
     One that holds over 60% of the variants is not listed: the rest would measure kinship poorly.
     """
-    variants = np.flatnonzero(cohort.autosomal)
+    variants = kinship_variants(cohort)
     fold = pd.factorize(cohort.variants["chromosome"].iloc[variants], sort=True)[0]
     if len(sizes := np.bincount(fold)) > MOST_FOLDS:
         fold = ((np.cumsum(sizes) - sizes) * MOST_FOLDS // len(variants))[fold]

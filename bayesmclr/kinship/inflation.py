@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesmclr.cohort import Cohort
 from bayesmclr.kinship.estimation import require_variants
+from bayesmclr.kinship.folds import kinship_variants
 from bayesmclr.kinship.moments import Deviations
 from bayesmclr.kinship.result import Kinship
 from bayesmclr.kinship.subjects import Subjects
@@ -32,7 +33,7 @@ def predicted_inflation(
     contrast, size = subjects.outcome - subjects.outcome.mean(), len(subjects)
     if (given := subjects.kinship) is None:
         deviations = Deviations(subjects.members.genotypes, threads=threads)
-        sums = deviations.sums(np.flatnonzero(cohort.autosomal), contrast.astype(np.float32)[:, None])
+        sums = deviations.sums(kinship_variants(cohort), contrast.astype(np.float32)[:, None])
         require_variants(sums.variants, cohort)
         product, spread = sums.products[:, 0], sums.squares.mean()
     else:

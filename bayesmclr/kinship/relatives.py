@@ -81,7 +81,8 @@ def find_relatives(
     squared differences between their genotypes, and ``H`` is the smaller of their counts of heterozygous
     calls. It needs no allele frequencies, so people of one ancestry do not look related in a mixed sample.
 
-    Up to 32,768 variants are all used. Of more, that many common ones are taken, spread along the genome.
+    It uses the variants that are `Cohort.well_typed`. Of more than 32,768, that many common ones are taken,
+    spread along the genome.
 
     Parameters
     ----------
@@ -99,13 +100,13 @@ def find_relatives(
     """
     if not 0 <= min_kinship < 0.5:
         raise InputError(f"min_kinship must be at least 0 and below 0.5, not {min_kinship}.")
-    variants = np.flatnonzero(cohort.autosomal)
+    variants = np.flatnonzero(cohort.autosomal & cohort.well_typed)
     if len(variants) > PANEL_SIZE:
         variants = variants[common_variants(count_genotypes(cohort.genotypes, variants, threads))]
     if not len(variants):
         raise InputError(
-            f"Kinship needs common autosomal variants, and none of the {len(cohort.variants):,} is one. "
-            "Give genome-wide genotypes."
+            f"Kinship needs common autosomal variants, and none of the {len(cohort.variants):,} is one "
+            "that every source typed well. Give genome-wide genotypes."
         )
     panel = Panel.read(cohort, variants, seed=seed, threads=threads)
     earlier, later = related_pairs(panel.planes, min_kinship, threads).T

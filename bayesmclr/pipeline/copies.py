@@ -59,7 +59,8 @@ def _as_path(name: str, value: Any, folder: Path) -> str:
             value.save(copy)
         return absolute(copy)
     table = _as_table(name, value)
-    copy = folder / STATE / f"{_COPY}{digest(describe(table))}.{'csv' if name in ('pheno', 'hla') else 'zip'}"
+    ending = "csv" if name in ("pheno", "sources", "hla") else "zip"
+    copy = folder / STATE / f"{_COPY}{digest(describe(table))}.{ending}"
     if copy.exists():
         return absolute(copy)
     if copy.suffix == ".csv":

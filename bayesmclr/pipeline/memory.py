@@ -18,7 +18,7 @@ from bayesmclr.runtime.files import PathLike
 from bayesmclr.runtime.fingerprints import contents
 
 _OF_THE_MACHINE = ("threads", "scheduler")
-_OF_THE_DATA = ("controls", "pheno", "pheno_name", "build", "min_overlap")
+_OF_THE_DATA = ("controls", "pheno", "pheno_name", "build", "min_overlap", "sources")
 # Options that name a table's columns are forgotten with the table.
 _COLUMNS = {"pheno": ("pheno_name",), "covar": ("covar_name", "categorical")}
 

@@ -104,6 +104,7 @@ OPTIONS = (
     Option("controls", "read", "GENO", "more genotypes, in which everyone is a control", files=True, repeats=True),
     Option("pheno", "read", "FILE", "a table of status or trait, and perhaps sex and parents", files=True),
     Option("pheno_name", "read", "COLUMN", "the column that holds the phenotype"),
+    Option("sources", "read", "FILE", "where each person was typed, for files merged beforehand", files=True),
     Option("build", "read export finemap", "NAME", "NCBI36, GRCh37, GRCh38 or other (default: from the files)"),
     Option("min_overlap", "read", "SHARE", "of variants, between two cohorts", float),
 

@@ -6,14 +6,21 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Ints
+from bayesmclr.arrays import Bools, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_amount, require_choice
 from bayesmclr.kinship.panel import Panel, common_variants, well_called
 from bayesmclr.kinship.relatives import DUPLICATE, SECOND_DEGREE
+from bayesmclr.qc.gaps import BATCH
 from bayesmclr.qc.parentage import check_parents, filter_trios, order_parents
 from bayesmclr.qc.relatedness import resolve_relatives
-from bayesmclr.qc.sample_filters import check_sex, filter_call_rate, filter_heterozygosity, reference_people
+from bayesmclr.qc.sample_filters import (
+    check_sex,
+    filter_call_rate,
+    filter_heterozygosity,
+    reference_people,
+    with_columns,
+)
 from bayesmclr.qc.tallies import inheritance, tally_variants
 from bayesmclr.qc.variant_filters import exclude_failed_sites, filter_variants
 
@@ -44,7 +51,10 @@ def quality_control(
 ) -> Cohort:
     """Exclude unreliable people, then unreliable variants, and correct sex and parents from the genotypes.
 
-    Sites that failed a file's own FILTER go first. ``None`` switches a check off. Heterozygosity, parents
+    A variant that fails in one source becomes missing there, and is excluded only if nobody is left to
+    compare. Calls that failed a file's own FILTER go first.
+
+    ``None`` switches a check off. Heterozygosity, parents
     and relatives are checked only where the variants cover enough of the genome; a note says when they do
     not. No verdict depends on the order of people, variants or sources, or on which allele is counted.
 
@@ -52,7 +62,7 @@ def quality_control(
     ----------
     min_person_call_rate, min_variant_call_rate
         ``auto`` is 0.95. On a targeted panel it falls, as far as 0.5, so that only outliers go.
-        A variant must pass in every source.
+        A person is judged on the variants that their source has.
     min_maf
         The smallest minor allele frequency, over everyone. A variant five times as common as this among
         the affected stays.
@@ -108,12 +118,14 @@ def quality_control(
         )
 
     cohort = exclude_failed_sites(cohort)
-    typed, common = _survey(cohort, threads)
+    cohort = with_columns(cohort, **{BATCH: cohort.batches})
+    well_typed = cohort.well_typed
+    rows, typed, common = _survey(cohort, threads)
     panel = Panel.read(cohort, common, threads=threads)
     error = panel.standard_error(reference_people(cohort))
     genome_wide = error <= _LARGEST_KINSHIP_ERROR
-    if len(typed):
-        cohort = filter_call_rate(cohort, typed, min_person_call_rate, genome_wide, threads)
+    if len(rows):
+        cohort = filter_call_rate(cohort, rows, typed, min_person_call_rate, genome_wide, threads)
     if not genome_wide:
         cohort = cohort.with_note(
             "Heterozygosity, parents, duplicates and relatives were not checked: "
@@ -122,7 +134,7 @@ def quality_control(
     if genome_wide and max_heterozygosity_z is not None:
         cohort = filter_heterozygosity(cohort, panel := panel.of(cohort), error, max_heterozygosity_z)
     if wrong_sex is not None:
-        cohort = order_parents(check_sex(cohort, wrong_sex, threads))
+        cohort = order_parents(check_sex(cohort, well_typed, wrong_sex, threads))
     if genome_wide and wrong_parents is not None:
         cohort = check_parents(cohort, panel := panel.of(cohort))
     if max_trio_mendel_rate is not None:
@@ -142,14 +154,19 @@ def quality_control(
     )
 
 
-def _survey(cohort: Cohort, threads: int | None) -> tuple[Ints, Ints]:
-    """The variants on which people are judged: those typed well in every source, and the common ones."""
+def _survey(cohort: Cohort, threads: int | None) -> tuple[Ints, dict[str, Bools], Ints]:
+    """Where people are judged: the variants for call rates; which of them each batch has; and common ones."""
     kinds = inheritance(cohort)
     rows = kinds.get("autosome", kinds.get("X", np.zeros(0, dtype=int)))
     if not len(rows):
-        return rows, rows
-    people = pd.DataFrame({"source": cohort.samples["source"], "ploidy": 2})
-    tally = tally_variants(cohort.genotypes, rows, people, None, threads)
-    typed = well_called((tally.called / tally.groups["people"].to_numpy()).min(axis=1))
-    common = common_variants(tally.genotypes.sum(axis=1)) & cohort.autosomal[rows]
-    return rows[typed], rows[common]
+        return rows, {}, rows
+    people = pd.DataFrame({"batch": cohort.samples[BATCH], "source": cohort.samples["source"], "ploidy": 2})
+    tally = tally_variants(cohort.genotypes, rows, people, [], threads)
+    has, typed = tally.called > 0, {}
+    for column, batch, source in tally.groups[["batch", "source"]].itertuples():
+        called, possible = tally.calls(tally.groups["source"] == source, has)
+        own = has[:, column]
+        typed[batch] = own.copy()
+        typed[batch][own] = well_called(called[own] / possible[own])
+    shared = cohort.well_typed[rows] & cohort.autosomal[rows]
+    return rows, typed, rows[shared][common_variants(tally.genotypes[shared].sum(axis=1))]

@@ -84,6 +84,10 @@ class Trios:
     def __len__(self) -> int:
         return len(self.members)
 
+    def take(self, chosen: Bools) -> "Trios":
+        """Some of the trios."""
+        return Trios(self.members[chosen], self.haploid[chosen], self.slots[chosen])
+
     def by_variant(self, packed: Bytes) -> Ints:
         """Errors and complete trios, shape (variants, 2), in one chunk from `Genotypes.raw_packed`."""
         places = np.arange(self.slots.size).reshape(-1, 3)

@@ -1,14 +1,14 @@
-"""Pooling cohorts on the variants that they share."""
+"""Pooling cohorts on the union of their variants."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_amount
 from bayesmclr.genotypes import Genotypes
@@ -24,18 +24,23 @@ from bayesmclr.qc.alleles import (
     FLIPPED,
     FLIPPED_AND_SWAPPED,
     MISMATCHED,
+    REPEATED,
     Alignment,
     align_variants,
 )
-from bayesmclr.qc.merge_account import alignment_notes, cohort_name, unshared_variants, variant_reasons
+from bayesmclr.qc.gaps import NOBODY_AFFECTED, with_entry
+from bayesmclr.qc.merge_account import DUPLICATE_SITE, alignment_notes, cohort_name, with_fates
 from bayesmclr.results import counted
 
 
 def merge(*cohorts: Cohort, min_overlap: float = 0.05, threads: int | None = None) -> Cohort:
-    """Pool the people of any number of cohorts, on the variants that all of them have.
+    """Pool the people of any number of cohorts, on the variants that any of them has.
+
+    A variant is missing in the people of a cohort that lacks it, or whose alleles cannot be lined up with
+    it. In a study of a disease, one that no cohort with affected people has is excluded.
 
     Cohorts of the same people with different variants are first joined end to end. The cohort with the most
-    affected people (then the most people) leads: it gives the variants' order, positions and alleles, and
+    affected people (then the most people) leads: it gives its variants' positions and alleles, and
     the others are aligned to it by `align_variants`. Where two cohorts use one FID and IID, the FID of the
     one further from the lead becomes ``source:FID``. No genotypes are copied.
 
@@ -68,44 +73,132 @@ def merge(*cohorts: Cohort, min_overlap: float = 0.05, threads: int | None = Non
         return given[0]
     ranking = sorted(range(len(given)), key=lambda number: _precedence(given[number]))
     ranked, notes = _told_apart([given[number] for number in ranking])
-    lead, *others = ranked
+    parts, left_out, remarks = _union(ranked, min_overlap, threads)
+    variants = pd.concat([part.variants for part in parts])
+    variants = variants.fillna(dict.fromkeys(["filter", "filter_failed_in"], ""))
+    by_place = _by_place(variants) if len(parts) > 1 else np.arange(len(variants))
 
-    variants, alignments = lead.variants, []
-    for other in others:
-        alignment = align_variants(
-            variants,
-            other.variants,
-            reference_frequency=partial(_frequencies, lead.genotypes, threads),
-            other_frequency=partial(_frequencies, other.genotypes, threads),
-        )
-        _check_overlap(lead, other, alignment, min_overlap)
-        _check_coding(lead, other, threads)
-        variants = _with_failures(_completed(variants, other.variants, alignment), other.variants, alignment)
-        alignments.append(alignment)
-        notes += alignment_notes(lead, other, alignment)
-    kept = np.logical_and.reduce([alignment.rows >= 0 for alignment in alignments])
-    if not kept.any():
-        raise InputError(
-            f"No variant is usable in all {len(ranked)} cohorts. {' '.join(notes)} Leave one out."
-        )
-    variants = variants.assign(reason=variant_reasons(variants, others, alignments))
-
-    views = [lead.genotypes.take_variants(kept)] + [
-        other.genotypes.take_variants(alignment.rows[kept], swap=alignment.swap[kept])
-        for other, alignment in zip(others, alignments, strict=True)
-    ]
+    views = []
+    for rank, cohort in enumerate(ranked):
+        rows = np.concatenate([part.rows[rank] for part in parts])[by_place]
+        swap = np.concatenate([part.swap[rank] for part in parts])[by_place]
+        views.append(cohort.genotypes.take_variants(np.maximum(rows, 0), swap=swap).hide(rows < 0))
     order = np.argsort(ranking)
     samples, excluded_samples = _pooled_people([ranked[rank] for rank in order])
-    size = f"{len(samples):,} people and {counted(int(kept.sum()), 'shared variant')}"
-    unshared = unshared_variants(variants, lead, others, alignments)
+    shared = int((parts[0].rows >= 0).all(axis=0).sum())
+    size = (
+        f"{len(samples):,} people and {counted(len(variants), 'variant')}, {shared:,} of them in every cohort"
+    )
     return Cohort(
         samples,
-        variants[kept],
+        variants.iloc[by_place],
         Genotypes.side_by_side([views[rank] for rank in order]),
         excluded_samples,
-        pd.concat([lead.excluded_variants, variants[~kept], *unshared]),
-        (*(note for cohort in given for note in cohort.notes), *notes, f"The merged cohort has {size}."),
+        left_out,
+        (
+            *(note for cohort in given for note in cohort.notes),
+            *notes,
+            *remarks,
+            f"The merged cohort has {size}.",
+        ),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The variants that one cohort brings to the union.
+
+    `rows` and `swap` have shape (cohorts, variants): where each cohort holds the variant, or -1, and whether
+    it counts the other allele.
+    """
+
+    variants: pd.DataFrame
+    rows: Ints
+    swap: Bools
+
+
+def _union(
+    ranked: list[Cohort], min_overlap: float, threads: int | None
+) -> tuple[list[_Part], pd.DataFrame, list[str]]:
+    """Each cohort in turn adds the variants that no earlier one has. Also the excluded ones, and notes."""
+    lead = ranked[0]
+    has_affected = [bool((cohort.samples["status"] == 1).any()) for cohort in ranked]
+    of_a_disease = has_affected[0] and not any(cohort.samples["trait"].count() for cohort in ranked)
+    placed = [np.zeros(len(cohort.variants), dtype=bool) for cohort in ranked]
+    repeated = [np.zeros(len(cohort.variants), dtype=bool) for cohort in ranked]
+    other_build = [False] * len(ranked)
+    parts: list[_Part] = []
+    left_out, notes = [lead.excluded_variants], []
+    start = 0  # The lead's variants keep their labels, which stored studies rely on.
+    for rank, home in enumerate(ranked):
+        useful = has_affected[rank] or not of_a_disease
+        new = ~placed[rank] & ~repeated[rank] & useful
+        if rank:
+            unused = ~placed[rank] & ~new
+            reasons = np.where(repeated[rank][unused], DUPLICATE_SITE, NOBODY_AFFECTED)
+            table = pd.concat([home.variants[unused].assign(reason=reasons), home.excluded_variants])
+            left_out.append(table.set_axis(table.index + start))
+        if new.any():
+            alignments: dict[int, Alignment] = {}
+            variants = _with_failures(home.variants, home, np.arange(len(new)))
+            for later, other in list(enumerate(ranked))[rank + 1 :]:
+                alignments[later] = alignment = align_variants(
+                    variants,
+                    other.variants,
+                    reference_frequency=partial(_frequencies, home.genotypes, threads),
+                    other_frequency=partial(_frequencies, other.genotypes, threads),
+                )
+                if home is lead:
+                    _check_overlap(lead, other, alignment, min_overlap)
+                    _check_coding(lead, other, threads)
+                    notes += alignment_notes(lead, other, alignment)
+                    other_build[later] = alignment.two_builds
+                variants = _with_failures(
+                    _completed(variants, other.variants, alignment), other, alignment.rows
+                )
+                placed[later][alignment.rows[new & (alignment.rows >= 0)]] = True
+                repeated[later] |= alignment.other_fate == REPEATED
+                if not has_affected[later]:  # It would lose no test of its own, so gets no second row.
+                    placed[later] |= alignment.other_fate == AMBIGUOUS
+            variants = with_fates(variants, ranked, rank, alignments)[new]
+            if other_build[rank]:
+                variants = variants.assign(base_pair_location=0)
+                notes.append(
+                    f"{counted(len(variants), 'variant')} of {cohort_name(home)} that {cohort_name(lead)} "
+                    "lacks are on the other build, so their positions were set to 0."
+                )
+            variants = _with_new_ids(variants.set_axis(variants.index + start), parts)
+            parts.append(_part(variants, np.flatnonzero(new), rank, alignments, len(ranked)))
+        start += label_count(home.variants, home.excluded_variants)
+    excluded = pd.concat(left_out)
+    kept_ids = pd.concat([part.variants["variant_id"] for part in parts])
+    listed = occurs_in(excluded["variant_id"], kept_ids) | excluded["variant_id"].duplicated().to_numpy()
+    return parts, excluded[~listed], notes
+
+
+def _part(
+    variants: pd.DataFrame, own: Ints, rank: int, alignments: dict[int, Alignment], cohorts: int
+) -> _Part:
+    rows, swap = np.full((cohorts, len(own)), -1), np.zeros((cohorts, len(own)), dtype=bool)
+    rows[rank] = own
+    for later, alignment in alignments.items():
+        rows[later], swap[later] = alignment.rows[own], alignment.swap[own]
+    return _Part(variants, rows, swap)
+
+
+def _with_new_ids(variants: pd.DataFrame, earlier: list[_Part]) -> pd.DataFrame:
+    """An ID that an earlier cohort gave to another variant is followed by the place and alleles."""
+    if not earlier:
+        return variants
+    everything = pd.concat([*(part.variants for part in earlier), variants])
+    return variants.assign(variant_id=unique_ids(everything).iloc[-len(variants) :])
+
+
+def _by_place(variants: pd.DataFrame) -> Ints:
+    """The order by chromosome and position."""
+    codes, names = pd.factorize(variants["chromosome"])
+    rank = np.argsort(np.argsort([name.zfill(9) if name.isdecimal() else name for name in names]))
+    return np.lexsort([variants["base_pair_location"], rank[codes]])
 
 
 def _precedence(cohort: Cohort) -> tuple[int, int, str, str]:
@@ -129,18 +222,20 @@ def _concatenated(cohorts: Sequence[Cohort]) -> list[Cohort]:
 
 
 def _told_apart(ranked: list[Cohort]) -> tuple[list[Cohort], list[str]]:
-    """The cohorts with no source and no (FID, IID) in common. Earlier ones keep theirs."""
+    """The cohorts with no undeclared source and no (FID, IID) in common. Earlier ones keep theirs."""
     distinct: list[Cohort] = []
     notes = []
     for cohort in ranked:
-        people = pd.concat([cohort.samples, cohort.excluded_samples])[["FID", "IID", "source"]]
+        everyone = pd.concat([cohort.samples, cohort.excluded_samples])
+        people = everyone[["FID", "IID", "source"]]
+        declared = everyone.get("source_declared", pd.Series(False, everyone.index)).eq(True)
         earlier = [table for done in distinct for table in (done.samples, done.excluded_samples)]
         taken = pd.concat([people[:0], *earlier])
         used = {*taken["source"].unique()}
         for source in used & {*people["source"].unique()}:
             names = {*used, *people["source"].unique()}
             free = next(name for number in count(2) if (name := f"{source}_{number}") not in names)
-            people["source"] = people["source"].replace(source, free)
+            people["source"] = people["source"].mask((people["source"] == source) & ~declared, free)
         clashes = occurs_in(person_index(people), person_index(taken))
         if clashes.any():
             whole_families = occurs_in(people["FID"], people.loc[clashes, "FID"])
@@ -163,7 +258,15 @@ def _pooled_people(cohorts: list[Cohort]) -> tuple[pd.DataFrame, pd.DataFrame]:
         kept.append(cohort.samples.set_axis(cohort.samples.index + start))
         excluded.append(cohort.excluded_samples.set_axis(cohort.excluded_samples.index + start))
         start += label_count(cohort.samples, cohort.excluded_samples)
-    return pd.concat(kept), pd.concat(excluded)
+    return _with_declarations(pd.concat(kept)), _with_declarations(pd.concat(excluded))
+
+
+def _with_declarations(people: pd.DataFrame) -> pd.DataFrame:
+    """Fill in, for cohorts with no table of sources, the columns that such a table gave to another."""
+    if "source_declared" not in people:
+        return people
+    files = people.get("file", people["source"]).fillna(people["source"])
+    return people.assign(source_declared=people["source_declared"].eq(True), file=files)
 
 
 def _frequencies(genotypes: Genotypes, threads: int | None, rows: Ints) -> Floats:
@@ -229,10 +332,20 @@ def _completed(variants: pd.DataFrame, other: pd.DataFrame, alignment: Alignment
     return completed.assign(variant_id=unique_ids(completed))
 
 
-def _with_failures(variants: pd.DataFrame, other: pd.DataFrame, alignment: Alignment) -> pd.DataFrame:
-    """A site that failed the FILTER of any cohort has failed in the merged one."""
-    if "filter" not in other:
+def _with_failures(variants: pd.DataFrame, cohort: Cohort, rows: Ints) -> pd.DataFrame:
+    """Record the sites that failed the FILTER of `cohort`, which holds them at `rows`, for QC to act on."""
+    if "filter" not in cohort.variants:
         return variants
-    theirs = other["filter"].iloc[alignment.rows].set_axis(variants.index).where(alignment.rows >= 0, "")
-    ours = variants.get("filter", theirs)
-    return variants.assign(filter=ours.mask(ours == "", theirs))
+
+    def theirs(column: str) -> pd.Series:
+        return cohort.variants[column].iloc[rows].set_axis(variants.index).where(rows >= 0, "").fillna("")
+
+    verdicts = theirs("filter")
+    files = (
+        theirs("filter_failed_in")
+        if "filter_failed_in" in cohort.variants
+        else "; ".join(cohort.files.unique())
+    )
+    ours = variants.get("filter", verdicts)
+    variants = variants.assign(filter=ours.mask(ours == "", verdicts))
+    return with_entry(variants, "filter_failed_in", (verdicts != "").to_numpy(), files)

@@ -12,8 +12,9 @@ from bayesmclr.errors import InputError
 from bayesmclr.genotypes.planes import count_genotypes
 from bayesmclr.kinship.king import ratio
 from bayesmclr.kinship.panel import Panel, common_variants
+from bayesmclr.qc.gaps import BATCH
 from bayesmclr.qc.significance import LOWEST_CALL_RATE, CallRate, call_rate_floor, inbreeding
-from bayesmclr.qc.tallies import inheritance, person_call_rates
+from bayesmclr.qc.tallies import calls_by_person, inheritance
 from bayesmclr.results import counted
 
 _FEWEST_X_VARIANTS = 50
@@ -55,12 +56,22 @@ def reference_people(cohort: Cohort) -> Ints:
 
 
 def filter_call_rate(
-    cohort: Cohort, variants: Ints, option: CallRate, genome_wide: bool, threads: int | None
+    cohort: Cohort,
+    variants: Ints,
+    typed: dict[str, Bools],
+    option: CallRate,
+    genome_wide: bool,
+    threads: int | None,
 ) -> Cohort:
-    """Exclude people with too few calls at `variants`."""
-    rates = person_call_rates(cohort.genotypes, variants, threads)
+    """Exclude people with too few calls, at those of `variants` that their batch `typed`."""
+    genotypes, batch = cohort.genotypes.take_variants(variants), cohort.samples[BATCH]
+    anywhere = np.logical_or.reduce([*typed.values()])
+    for name, own in typed.items():
+        genotypes = genotypes.hide(anywhere & ~own, (batch == name).to_numpy())
+    possible = batch.map({name: own.sum() for name, own in typed.items()}).to_numpy(int)
+    rates = calls_by_person(genotypes, np.flatnonzero(anywhere), threads) / np.maximum(possible, 1)
     # Among so few variants, a handful of missing calls says nothing about the sample.
-    few = option == "auto" and len(variants) < 100
+    few = option == "auto" and possible[possible > 0].min(initial=100) < 100
     floor = LOWEST_CALL_RATE if few else call_rate_floor(option, rates, genome_wide)
     cohort = with_columns(cohort, call_rate=rates)
     if option == "auto":
@@ -90,10 +101,13 @@ def filter_heterozygosity(cohort: Cohort, panel: Panel, error: float, max_z: flo
     return cohort.exclude_samples(low[~high], "very low heterozygosity")
 
 
-def check_sex(cohort: Cohort, wrong_sex: str, threads: int | None) -> Cohort:
+def check_sex(cohort: Cohort, well_typed: Bools, wrong_sex: str, threads: int | None) -> Cohort:
     """Infer sex from heterozygosity on X. Fill it in where unknown; correct or exclude where it disagrees."""
     if (rows := inheritance(cohort).get("X")) is None:
         return cohort
+    # A source with few variants on X, or none, must not keep the others from being checked.
+    if well_typed[rows].sum() >= 4 * _FEWEST_X_VARIANTS:
+        rows = rows[well_typed[rows]]
     counts = count_genotypes(cohort.genotypes, rows, threads)
     common = common_variants(counts)
     if common.sum() < _FEWEST_X_VARIANTS:

@@ -75,9 +75,10 @@ def hardy_weinberg_p(counts: Ints, most_inbred: float, *, test_excess: bool) -> 
     return np.where(np.abs(shortage - allowed) > 0, p, 1.0)
 
 
-def two_rates_p(first: Array, first_trials: int, second: Array, second_trials: int) -> Floats:
+def two_rates_p(first: Array, first_trials: Array | int, second: Array, second_trials: Array | int) -> Floats:
     """The G test that two binomial counts have the same rate."""
-    pooled = (first + second) / (first_trials + second_trials)
+    pooled = ratio(first + second, first_trials + second_trials)
     observed = np.column_stack([first, first_trials - first, second, second_trials - second])
-    rates = np.column_stack([pooled, 1 - pooled])
-    return _likelihood_ratio_p(observed, np.hstack([first_trials * rates, second_trials * rates]))
+    rates = [pooled, 1 - pooled]
+    expected = np.column_stack([trials * rate for trials in (first_trials, second_trials) for rate in rates])
+    return _likelihood_ratio_p(observed, expected)

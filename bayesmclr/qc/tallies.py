@@ -1,11 +1,12 @@
 """Passes over the genotypes that count calls, by variant and by person."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Array, Floats, Ints
+from bayesmclr.arrays import Array, Bools, Floats, Ints
 from bayesmclr.chromosomes import FEMALE, MALE
 from bayesmclr.cohort import Cohort
 from bayesmclr.genotypes import Genotypes
@@ -47,7 +48,7 @@ class Tally:
         Shape (variants, groups): people with a usable call or dosage, and their effect alleles.
         A heterozygous call in a haploid person is not usable.
     mendel
-        Shape (variants, 2): trios with a Mendel error, and trios called in full.
+        Shape (variants, sets of trios, 2): trios with a Mendel error, and trios called in full.
     """
 
     groups: pd.DataFrame
@@ -56,22 +57,27 @@ class Tally:
     copies: Floats
     mendel: Ints
 
-    def calls(self, members: pd.Series) -> tuple[Array, int]:
-        """The calls at each variant in the chosen groups, and the calls that there could be."""
-        chosen = (members & (self.groups["ploidy"] > 0)).to_numpy()
-        return self.called[:, chosen].sum(axis=1), int(self.groups["people"][chosen].sum())
+    def calls(self, members: pd.Series | bool, usable: Bools | bool = True) -> tuple[Array, Array]:
+        """The calls at each variant in the chosen groups, and the calls that there could be.
 
-    def minor_alleles(self, members: pd.Series) -> tuple[Floats, Floats]:
-        """The frequency and the count of the rarer allele in the chosen groups."""
-        chosen = members.to_numpy()
-        alleles = self.called[:, chosen] @ self.groups["ploidy"].to_numpy()[chosen]
-        copies = self.copies[:, chosen].sum(axis=1, dtype=float)
+        Only the groups that are `usable` at a variant count: shape (variants, groups).
+        """
+        chosen = np.broadcast_to(
+            (members & (self.groups["ploidy"] > 0)).to_numpy() & usable, self.called.shape
+        )
+        return (self.called * chosen).sum(axis=1), chosen @ self.groups["people"].to_numpy()
+
+    def minor_alleles(self, members: pd.Series | bool, usable: Bools) -> tuple[Floats, Floats]:
+        """The frequency and the count of the rarer allele in the chosen groups, where they are `usable`."""
+        chosen = np.asarray(members) & usable
+        alleles = (self.called * chosen) @ self.groups["ploidy"].to_numpy()
+        copies = (self.copies * chosen).sum(axis=1, dtype=float)
         minor = np.minimum(copies, alleles - copies)
         return ratio(minor, alleles), minor
 
 
 def tally_variants(
-    genotypes: Genotypes, variants: Ints, people: pd.DataFrame, trios: Trios | None, threads: int | None
+    genotypes: Genotypes, variants: Ints, people: pd.DataFrame, trios: Sequence[Trios], threads: int | None
 ) -> Tally:
     """Count `variants` in one pass. People with equal rows in `people`, which has ``ploidy``, are a group."""
     grouped = people.groupby(list(people))
@@ -87,7 +93,9 @@ def tally_variants(
         else:
             called, doses = counts.sum(axis=2, dtype=np.int32), counts[..., 1] + 2 * counts[..., 2]
         unusable = counts[..., 1] * (sets == 1)
-        mendel = trios.by_variant(packed) if trios else np.zeros((len(block), 2), np.int32)
+        mendel = np.zeros((len(block), len(trios), 2), np.int32)
+        for number, some in enumerate(trios):
+            mendel[:, number] = some.by_variant(packed)
         return counts, called - unusable, ((doses - unusable) * (sets / 2)).astype(np.float32), mendel
 
     blocks = spread(count, split(variants, CHUNK), threads=threads, label="Checking variants")
@@ -105,8 +113,8 @@ def _sum_dosages(genotypes: Genotypes, variants: Ints, group: Ints, groups: int)
     return np.concatenate(called), np.concatenate(sums)
 
 
-def person_call_rates(genotypes: Genotypes, variants: Ints, threads: int | None) -> Floats:
-    """The share of `variants` at which each person has a call or a dosage."""
+def calls_by_person(genotypes: Genotypes, variants: Ints, threads: int | None) -> Ints:
+    """The number of `variants` at which each person has a call or a dosage."""
 
     def count_calls(block: Ints) -> Ints:
         return count_by_person(bit_planes(genotypes.raw_packed(block), genotypes.slots))[0]
@@ -119,4 +127,4 @@ def person_call_rates(genotypes: Genotypes, variants: Ints, threads: int | None)
     else:
         count, blocks = count_calls, split(variants, CHUNK)
     counts = spread(count, blocks, threads=threads, label="Checking people")
-    return sum(counts, np.zeros(genotypes.shape[1])) / len(variants)
+    return sum(counts, np.zeros(genotypes.shape[1], int))

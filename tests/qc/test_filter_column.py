@@ -45,11 +45,17 @@ def test_a_pvar_gives_the_same(tmp_path):
 
 
 @pytest.mark.parametrize("controls", [30, 50])
-def test_a_failure_in_either_cohort_counts(tmp_path, controls):
+def test_a_failure_counts_in_its_own_cohort(tmp_path, controls):
     one = bm.read(vcf_of(tmp_path / "a.vcf", {"snp2": "LowQual"}))
     two = bm.read(vcf_of(tmp_path / "b.vcf", {"snp5": "q10"}, controls=controls))
     clean = bm.read(vcf_of(tmp_path / "c.vcf", {}, controls=45))
-    assert lost_variants(bm.quality_control(bm.merge(one, two, clean))) == REJECTED
+    checked = bm.quality_control(bm.merge(one, two, clean))
+    assert lost_variants(checked) == {}
+    assert checked.variants["missing_in"].tolist() == ["", "a", "", "", "b", "", "", ""]
+    assert checked.variants["reason"].iloc[1] == "failed FILTER in a"
+    missing = checked.genotypes.calls([1, 4]) < 0
+    assert (missing == [checked.samples["source"] == name for name in "ab"]).all()
+    assert lost_variants(bm.quality_control(bm.merge(one, one))) == {"snp2": "failed FILTER"}
 
 
 def test_only_some_chromosomes_have_failures(tmp_path):

@@ -96,8 +96,8 @@ def test_every_variant_has_a_fate(study):
     merged = merge(ours, theirs.exclude_samples(np.arange(80) == 0, "withdrew"))
     table = merged.variant_table.set_index("variant_id")
     assert len(table) == 220
-    assert table.loc[table["status"] == "excluded", "reason"].to_dict() == {
-        "snp1": "absent from ours",
+    assert table.loc[table["status"] == "excluded", "reason"].to_dict() == {"snp1": "nobody affected has it"}
+    assert table.loc[table["missing_in"] == "theirs", "reason"].to_dict() == {
         "snp7": "alleles differ in theirs",
         "snp220": "absent from theirs",
     }
@@ -130,7 +130,7 @@ def test_two_builds(study):
     theirs.variants.loc[:2, "base_pair_location"] -= 1000
     with pytest.raises(InputError, match=r"share only 3, .* different genome builds"):
         merge(ours, theirs)
-    assert len(merge(ours, theirs, min_overlap=0).variants) == 3
+    assert (merge(ours, theirs, min_overlap=0).variants["missing_in"] == "").sum() == 3
 
 
 def test_each_study_may_come_one_chromosome_at_a_time(study):

@@ -40,7 +40,8 @@ def test_people_are_not_blamed_for_variants_that_their_source_lacks(study):
     study.calls["control3"][::8] = -1
     checked = quality_control(study.cohort())
     assert lost_people(checked) == {"control3": "low call rate"}
-    assert {lost_variants(checked)[f"v{k}"] for k in range(2000)} == {"low call rate"}
+    table = checked.variant_table.set_index("variant_id").loc[[f"v{k}" for k in range(2000)]]
+    assert set(table.loc[table["reason"] != "rare", "missing_in"]) == {"b"}
 
 
 def test_contamination_goes_but_minorities_admixture_and_inbreeding_stay(study):

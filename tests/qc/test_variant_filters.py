@@ -32,14 +32,12 @@ def test_each_filter_takes_its_own_variant():
     calls[5, 200:228] = -1
     calls[6, :200] = np.roll(calls[6, :200], 1)
     checked = quality_control(Cohort.from_arrays(calls, samples, cohort.variants))
-    assert lost_variants(checked) == {
-        "snp1": "low call rate",
-        "snp2": "rare",
-        "snp3": "rare",
-        "snp4": "out of Hardy-Weinberg equilibrium",
-        "snp5": "out of Hardy-Weinberg equilibrium",
-        "snp6": "differential missingness",
-        "snp7": "Mendel errors",
+    assert lost_variants(checked) == {"snp2": "rare", "snp3": "rare", "snp7": "Mendel errors"}
+    assert dict(checked.variants.query("missing_in != ''")[["variant_id", "reason"]].to_numpy()) == {
+        "snp1": "low call rate in public",
+        "snp4": "out of Hardy-Weinberg equilibrium in public",
+        "snp5": "out of Hardy-Weinberg equilibrium in public",
+        "snp6": "differential missingness in ours (cases)",
     }
 
 

@@ -1,6 +1,6 @@
 """What the screens that allow for kinship share: their people, and turning linear fits into a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,17 +10,19 @@ from scipy.special import logit, ndtri_exp
 
 from bayesmclr.analysed import with_conditioning
 from bayesmclr.arrays import Floats, Ints
+from bayesmclr.assoc.mixed.holders import with_calls_at
 from bayesmclr.assoc.mixed.linear_tails import BinaryTails, TraitTails
 from bayesmclr.assoc.mixed.mixed_tests import Test
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.variant_loop import COLUMNS, Columns, scan_blocks
-from bayesmclr.chromosomes import Inheritance, by_inheritance, ploidy
+from bayesmclr.chromosomes import Inheritance, ploidy
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.kinship import Kinship, kinship
 from bayesmclr.kinship.descent import descent_factor
 from bayesmclr.kinship.eigenbasis import MOST_PEOPLE
 from bayesmclr.kinship.estimation import ESTIMATORS, Estimator, check_rank
+from bayesmclr.kinship.folds import kinship_variants
 from bayesmclr.kinship.subjects import Subjects
 from bayesmclr.numerics.tails import NORMAL_UP_TO, correlation_deviate, normal_log_p
 from bayesmclr.results import counted
@@ -52,6 +54,7 @@ def related_subjects(
     if grm is not None and (kinship_estimator != "correlation" or kinship_rank is not None):
         raise InputError("grm is used as given, so kinship_estimator and kinship_rank cannot go with it.")
     subjects = Subjects.of(cohort, with_conditioning(cohort, covariates, condition), grm)
+    subjects = with_calls_at(subjects, condition)
     if grm is not None:
         return subjects
     if inverted and len(subjects) > MOST_PEOPLE:
@@ -61,7 +64,7 @@ def related_subjects(
             "which truncates it."
         )
     check_rank(kinship_rank, len(subjects))
-    if kinship_estimator != "pedigree" and (few := int(cohort.autosomal.sum())) < FEWEST_VARIANTS:
+    if kinship_estimator != "pedigree" and (few := len(kinship_variants(cohort))) < FEWEST_VARIANTS:
         note = (
             f"Kinship comes from the pedigree, because {few:,} autosomal variants are too few. "
             "That allows for declared relatives, but not for population structure."
@@ -78,13 +81,6 @@ def related_subjects(
             threads=threads,
         )
     )
-
-
-def other_chromosomes(subjects: Subjects) -> Iterator[tuple[Subjects, Ints]]:
-    """For each of X, Y and MT that can be tested: those who carry it, and its variants."""
-    for inheritance, variants in by_inheritance(subjects.cohort, np.flatnonzero(~subjects.cohort.autosomal)):
-        if not (carriers := subjects.carriers(inheritance)).obstacle():
-            yield carriers, variants
 
 
 def log_odds_ratio(beta: Floats, frequency: Floats, status: Floats, ploidy: Ints) -> Floats:

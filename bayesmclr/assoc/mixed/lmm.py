@@ -10,7 +10,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bayesmclr.arrays import Ints
-from bayesmclr.assoc.mixed.linear_scan import LinearScan, other_chromosomes, related_subjects
+from bayesmclr.assoc.mixed.holders import Holders
+from bayesmclr.assoc.mixed.linear_scan import LinearScan, related_subjects
 from bayesmclr.assoc.mixed.mixed_tests import Test, grammar_test, likelihood_ratio_test, score_test
 from bayesmclr.assoc.mixed.variance_components import NullModel
 from bayesmclr.assoc.scan import Scan
@@ -18,7 +19,7 @@ from bayesmclr.assoc.variant_loop import untested
 from bayesmclr.cohort import Cohort
 from bayesmclr.kinship import Eigenbasis, Kinship, kinship
 from bayesmclr.kinship.estimation import Estimator, require_variants
-from bayesmclr.kinship.folds import chromosome_folds, truncated_without_each, without_each
+from bayesmclr.kinship.folds import chromosome_folds, kinship_variants, truncated_without_each, without_each
 from bayesmclr.kinship.moments import Deviations
 from bayesmclr.kinship.result import people_table
 from bayesmclr.kinship.subjects import Subjects
@@ -43,7 +44,7 @@ def _plan(
         return _Plan(subjects.kinship)
     cohort = subjects.members
     deviations = Deviations(cohort.genotypes, estimator == "correlation", threads=threads)
-    variants, folds = np.flatnonzero(cohort.autosomal), chromosome_folds(cohort)
+    variants, folds = kinship_variants(cohort), chromosome_folds(cohort)
     if rank is not None:
         whole = kinship(cohort, kinship_estimator=estimator, kinship_rank=rank, seed=seed, threads=threads)
         return _Plan(whole, folds, partial(truncated_without_each, deviations, whole.eigenbasis(), variants))
@@ -80,7 +81,8 @@ def mixed_screen(
     if estimated:
         subjects = subjects.with_kinship(plan.kinship)
     folds = plan.folds if leave_chromosome_out else []
-    columns = untested(len(cohort.variants))
+    columns, holders = untested(len(cohort.variants)), Holders.of(subjects)
+    chromosome = pd.factorize(cohort.variants["chromosome"])[0]
 
     def run(scan: LinearScan, null: NullModel, variants: Ints) -> None:
         tests: dict[str, Callable[[NullModel], Test]] = {
@@ -95,13 +97,14 @@ def mixed_screen(
     with threadpool_limits(1):
         whole = NullModel.fit(basis, subjects.design, subjects.outcome)
         scan = LinearScan.of(subjects, basis.vectors, whole.residuals, p_values)
-        others = cohort.autosomal.copy()
-        for variants, part in zip(folds, plan.bases(folds), strict=False):
-            run(scan, NullModel.fit(part, subjects.design, subjects.outcome), variants)
-            others[variants] = False
+        others = cohort.autosomal & holders.complete
+        for fold, part in zip(folds, plan.bases(folds), strict=False):
+            tested = np.flatnonzero(others & np.isin(chromosome, chromosome[fold]))
+            run(scan, NullModel.fit(part, subjects.design, subjects.outcome), tested)
+            others[tested] = False
         if others.any():
             run(scan, whole, np.flatnonzero(others))
-        for carriers, variants in other_chromosomes(subjects):
+        for carriers, variants in holders.parts(subjects):
             part = plan.kinship.eigenbasis(carriers.kinship_rows, threads=threads)
             null = NullModel.fit(part, carriers.design, carriers.outcome)
             run(LinearScan.of(carriers, part.vectors, null.residuals, p_values), null, variants)
@@ -113,7 +116,9 @@ def mixed_screen(
     }
     if np.isfinite(whole.standard_error):
         facts |= {"heritability": whole.heritability, "heritability standard error": whole.standard_error}
-    return scan.finish(method, columns, list(_notes(subjects, basis, whole, kept_in)), facts, people)
+    return scan.finish(
+        method, columns, [*_notes(subjects, basis, whole, kept_in), *holders.notes], facts, people
+    )
 
 
 def _rescaling(null: NullModel) -> float:

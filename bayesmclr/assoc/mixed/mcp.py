@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bayesmclr.arrays import Floats, Ints
-from bayesmclr.assoc.mixed.linear_scan import LinearScan, other_chromosomes, related_subjects
+from bayesmclr.arrays import Bools, Floats, Ints
+from bayesmclr.assoc.mixed.holders import Holders
+from bayesmclr.assoc.mixed.linear_scan import LinearScan, related_subjects
 from bayesmclr.assoc.mixed.mixed_tests import Fits, Test, correlate
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.assoc.variant_loop import untested
@@ -34,9 +35,10 @@ def mcp(
     subjects = related_subjects(
         cohort, kinship_estimator=kinship_estimator, inverted=True, threads=threads, **options
     )
-    notes, given = [], subjects.kinship
+    holders = Holders.of(subjects)
+    notes, given = [*holders.notes], subjects.kinship
     if given is None:
-        tested = _TestedVariants.of(subjects, kinship_estimator == "correlation", threads)
+        tested = _TestedVariants.of(subjects, holders.complete, kinship_estimator == "correlation", threads)
         source = f"{kinship_estimator} from the {tested.count:,} tested variants"
     else:
         source = given.summary()["kinship"]
@@ -56,8 +58,8 @@ def mcp(
         scan.run(test, variants, columns, threads, freedom=freedom, in_kinship=in_kinship)
         return scan
 
-    scan = run(subjects, np.flatnonzero(cohort.autosomal))
-    for carriers, variants in other_chromosomes(subjects):
+    scan = run(subjects, np.flatnonzero(cohort.autosomal & holders.complete))
+    for carriers, variants in holders.parts(subjects):
         run(carriers, variants)
     return scan.finish("mcp", columns, notes, {"kinship": source})
 
@@ -104,24 +106,26 @@ class _TestedVariants:
     count: int
 
     @classmethod
-    def of(cls, subjects: Subjects, standardised: bool, threads: int | None) -> "_TestedVariants":
+    def of(
+        cls, subjects: Subjects, complete: Bools, standardised: bool, threads: int | None
+    ) -> "_TestedVariants":
         deviations = Deviations(subjects.members.genotypes, standardised, threads=threads)
         autosomal = subjects.cohort.autosomal
-        sums = deviations.sums(np.flatnonzero(autosomal))
+        sums = deviations.sums(np.flatnonzero(autosomal & complete))
         if sums.variants <= len(subjects):
             raise InputError(
                 f"Method mcp inverts the kinship, which takes more autosomal variants than people; there are "
                 f"{sums.variants:,} and {len(subjects):,}. Use kinship_estimator='pedigree' or method lmm."
             )
-        if autosomal.all():
+        if autosomal[complete].all():
             return cls(subjects, deviations, sums.products, 0.0, sums.variants)
-        rest = deviations.sums(np.flatnonzero(~autosomal))
+        rest = deviations.sums(np.flatnonzero(~autosomal & complete))
         return cls(subjects, deviations, sums.products, rest.products, sums.variants + rest.variants)
 
     def eigenbasis(self, people: Subjects, variants: Ints) -> tuple[Eigenbasis, float]:
-        """For X, Y or MT: the kinship from the autosomes and `variants` as tested, and the latter's share."""
+        """For part of the people: kinship from the autosomes and `variants`, and the latter's share."""
         threads = self.deviations.threads
-        if people.inheritance == "autosomal":
+        if people is self.subjects:
             return decompose([self.autosomal + self.others], threads)[0], 0.0
         rows = np.searchsorted(self.subjects.people, people.people)
         products = self.autosomal[np.ix_(rows, rows)]

@@ -22,7 +22,7 @@ def ancestry_snps(cohort: Cohort, ancestry: "Eigenmap") -> Ints:
     return (
         tags
         if 2 * len(tags) > len(ancestry.tag_snps)
-        else evenly(np.flatnonzero(cohort.autosomal), MOST_SNPS)
+        else evenly(np.flatnonzero(cohort.autosomal & cohort.well_typed), MOST_SNPS)
     )
 
 

@@ -173,7 +173,7 @@ def _find_rows(ids: pd.DataFrame, samples: pd.DataFrame) -> Ints:
         return rows
     # Merging puts "source:" before an FID that two cohorts use.
     if "source" in samples and samples["FID"].str.contains(":", regex=False).any():
-        marks = zip(samples["FID"].tolist(), samples["source"].tolist(), strict=True)
+        marks = zip(samples["FID"].tolist(), samples.get("file", samples["source"]).tolist(), strict=True)
         samples = samples.assign(FID=[fid.removeprefix(f"{source}:") for fid, source in marks])
         as_read = first_positions(samples["FID"] + "\t" + iid, keys)
         rows = np.where((rows >= 0) | np.isin(as_read, rows), rows, as_read)
