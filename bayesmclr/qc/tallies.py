@@ -57,15 +57,16 @@ class Tally:
     copies: Floats
     mendel: Ints
 
-    def calls(self, members: pd.Series | bool, usable: Bools | bool = True) -> tuple[Array, Array]:
+    def calls(self, members: pd.Series | bool, usable: Bools | None = None) -> tuple[Array, Array]:
         """The calls at each variant in the chosen groups, and the calls that there could be.
 
         Only the groups that are `usable` at a variant count: shape (variants, groups).
         """
-        chosen = np.broadcast_to(
-            (members & (self.groups["ploidy"] > 0)).to_numpy() & usable, self.called.shape
-        )
-        return (self.called * chosen).sum(axis=1), chosen @ self.groups["people"].to_numpy()
+        chosen = (members & (self.groups["ploidy"] > 0)).to_numpy()
+        called, people = self.called[:, chosen], self.groups["people"].to_numpy()[chosen]
+        if usable is None or (counts := usable[:, chosen]).all():
+            return called.sum(axis=1), np.full(len(called), people.sum())
+        return (called * counts).sum(axis=1), counts @ people
 
     def minor_alleles(self, members: pd.Series | bool, usable: Bools) -> tuple[Floats, Floats]:
         """The frequency and the count of the rarer allele in the chosen groups, where they are `usable`."""

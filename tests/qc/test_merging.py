@@ -160,12 +160,13 @@ def test_people_with_one_id_stay_apart_with_their_families(study):
 @pytest.mark.realdata
 def test_hapmap_and_thousand_genomes_agree_across_builds(data):
     merged = merge(read(data / "hapmap3_founders/hapmap3_founders"), read(data / "1kg_phase1/1kg_phase1"))
-    assert merged.genotypes.shape == (14_079, 2_049)
+    shared = np.flatnonzero(merged.variants["missing_in"] == "")
+    assert (len(shared), *merged.genotypes.shape) == (14_079, 14_389, 2_049)
     assert "two genome builds" in " ".join(merged.notes)
     ids = merged.samples["IID"]
     second = np.flatnonzero(ids.duplicated())
     first = pd.Index(ids[:957]).get_indexer(ids.iloc[second])
-    one, two = (merged.genotypes.take_people(people).calls(np.arange(14_079)) for people in (first, second))
+    one, two = (merged.genotypes.take_people(people).calls(shared) for people in (first, second))
     assert len(second) == 564
     # The two platforms differ at a few calls, but a wrong allele would agree better the other way round.
     assert ((one == two).sum(axis=1) > (one == 2 - two).sum(axis=1)).all()
