@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri_exp
 
 from bayesmclr.arrays import Array
 from bayesmclr.assoc.loci import clump
@@ -107,8 +108,17 @@ class Scan(Result):
 
     @cached_property
     def inflation(self) -> float:
-        """The genomic-control lambda: the median of z squared over its null value."""
-        return float((self.table["z"] ** 2).median() / CHI_SQUARE_MEDIAN)
+        """The genomic-control lambda: the median of z squared over its null value. See `_chi_square`."""
+        return float(self._chi_square.median() / CHI_SQUARE_MEDIAN)
+
+    @property
+    def _chi_square(self) -> pd.Series:
+        """z squared. Under the general model, that of the z with the same tail as its two tests together."""
+        squared = self.table["z"] ** 2
+        if "dominance_z" not in self.table:
+            return squared
+        log_p = -(squared + self.table["dominance_z"] ** 2) / 2
+        return (ndtri_exp(log_p - np.log(2)) ** 2).fillna(squared)
 
     def inflation_by_frequency(self) -> pd.DataFrame:
         """Lambda by the median and by the mean, in bins of minor allele frequency.
@@ -120,10 +130,8 @@ class Scan(Result):
         bins = pd.cut(
             np.minimum(frequency, 1 - frequency), [-1, 0.01, 0.05, 0.2, 1], right=False, labels=labels
         )
-        table = (
-            (self.table["z"] ** 2)
-            .groupby(bins.rename("minor_allele_frequency"))
-            .agg(variants="count", lambda_median="median", lambda_mean="mean")
+        table = self._chi_square.groupby(bins.rename("minor_allele_frequency")).agg(
+            variants="count", lambda_median="median", lambda_mean="mean"
         )
         table["lambda_median"] /= CHI_SQUARE_MEDIAN
         return table[table["variants"] > 0].reset_index()

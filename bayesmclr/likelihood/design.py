@@ -22,7 +22,7 @@ from bayesmclr.genotypes.rows import (
     read_rows,
 )
 from bayesmclr.likelihood import tiles
-from bayesmclr.likelihood.gaps import fill_telling_gaps
+from bayesmclr.likelihood.doubtful_calls import mend_doubtful
 from bayesmclr.likelihood.sibships import Sibship, fill_sibship, incomplete_sibships
 from bayesmclr.likelihood.terms import Terms
 from bayesmclr.strata.strata import Strata
@@ -70,8 +70,8 @@ class Design:
         Transmissions alone.
     batch_terms, batch_inflation
         Untransmitted alleles against matched controls, and a factor on that score's variance.
-    fills_gaps
-        See `gaps`. The classical TDT does not.
+    mends_calls
+        See `doubtful_calls`. The classical TDT does not.
 
     Examples
     --------
@@ -94,7 +94,7 @@ class Design:
     _source: Ints
     _reading: Ints
     _sibships: list[Sibship]
-    fills_gaps: bool = True
+    mends_calls: bool = True
 
     @classmethod
     def of(
@@ -217,10 +217,11 @@ class Design:
         genotypes = self.cohort.genotypes
         values = read_rows(genotypes, variants, self._source, self._reading)
         children, daughters = self._trio_rows
-        if self.fills_gaps:
-            values = fill_telling_gaps(values, children, self.ploidy)
+        doubtful = np.zeros(len(variants), bool)
+        if self.mends_calls:
+            values, doubtful = mend_doubtful(values, children, self.ploidy)
         fathers = values[daughters + 1]
-        excess = tiles.add_pseudo_controls(values, children)
+        excess = tiles.add_pseudo_controls(values, children, doubtful)
         complements = values[daughters + 1]
         doubled = np.where(complements > ABSENT_BELOW, 2 * complements - fathers, complements)
         values[self.kind == MATERNAL_UNTRANSMITTED] = doubled

@@ -14,15 +14,16 @@ from bayesmclr.genotypes.rows import (
 _kernel = njit(nogil=True, cache=True, error_model="numpy")
 
 
-def add_pseudo_controls(tile: Array, children: Ints) -> Floats:
+def add_pseudo_controls(tile: Array, children: Ints, doubtful: Bools) -> Floats:
     """Replace each trio's rows (child, father, mother, spare) with (child, complement, other, other).
 
     The complement is father + mother - child, and the others are the remaining two genotypes that the
     parents could have passed on. With a parent missing, the child stays as an ordinary case. On a Mendel
     error all four rows are absent.
 
-    At a variant where any trio has a fractional dosage, every trio gives the complement only, and none is
-    an error. Child less mid-parent is unbiased over all the trios, but not over those that look consistent.
+    At a variant that is `doubtful`, or where any trio has a fractional dosage, every trio gives the
+    complement only, and none is an error. Child less mid-parent is unbiased over all the trios, but not over
+    those that look consistent.
 
     Returns
     -------
@@ -30,7 +31,7 @@ def add_pseudo_controls(tile: Array, children: Ints) -> Floats:
         Shape (2, lanes): over the Mendel errors, the sum and the sum of squares of child less mid-parent.
     """
     called = _all_whole(tile, children) if tile.dtype.kind == "f" else np.ones(tile.shape[1], bool)
-    return _add_pseudo_controls(tile, children, called, missing_code(tile))
+    return _add_pseudo_controls(tile, children, called & ~doubtful, missing_code(tile))
 
 
 @_kernel
@@ -45,7 +46,7 @@ def _add_pseudo_controls(tile: Array, children: Ints, called: Bools, absent: Any
             complete = (child > floor) & (father > floor) & (mother > floor)
             most = number(min(father, one) + min(mother, one))
             least, complement = number(father + mother - most), number(father + mother - child)
-            error = complete & called[lane] & ((child < least) | (child > most))
+            error = complete & called[lane] & is_mendel_error(child, father, mother, number)
             sound = complete & ~error
             certain = sound & called[lane]
             # Of two heterozygous parents, a homozygous child and its complement leave two heterozygotes.
@@ -63,6 +64,13 @@ def _add_pseudo_controls(tile: Array, children: Ints, called: Bools, absent: Any
             excess[0, lane] += five[4, lane] / 2
             excess[1, lane] += (five[4, lane] / 2) ** 2
     return excess
+
+
+@njit(inline="always")
+def is_mendel_error(child: Any, father: Any, mother: Any, number: Any) -> Any:
+    """Whether the child has more copies than the parents could give, or fewer. `number` is their type."""
+    most = number(min(father, number(1)) + min(mother, number(1)))
+    return (child > most) | (child < number(father + mother - most))
 
 
 @_kernel

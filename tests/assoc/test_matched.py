@@ -166,7 +166,18 @@ def test_miscalls_do_not_turn_rare_alleles_into_protective_hits():
     assert plain["hit"].mean() > 0.5
     assert plain.loc[plain["hit"], "flag"].str.contains("undertransmitted").all()
     assert guarded["hit"].sum() <= 1
-    assert guarded.loc[plain["hit"], "flag"].str.contains("mendel_errors").all()
+    assert abs(guarded["z"].mean()) < 4 / np.sqrt(300)
+    assert_mean_square_is_one(guarded["beta"] / guarded["standard_error"])
+
+
+def test_a_few_mendel_errors_count_against_the_signal_that_they_could_explain():
+    """Nine mothers keep the allele, and five children have one from nowhere."""
+    mother, child = np.repeat([[1, 0]], [9, 5], axis=1), np.repeat([[0, 1]], [9, 5], axis=1)
+    study = matched_study([(1, 0, 0)] * 14, {"child": child, "father": 0 * child, "mother": mother})
+    table = bm.screen(*study).table
+    assert table["z"].item() == pytest.approx(-3)
+    assert "mendel_errors" in table["flag"].item()
+    assert table["neg_log_10_p_value"].item() < 0.3
 
 
 @pytest.mark.parametrize("controls", [1, 4])

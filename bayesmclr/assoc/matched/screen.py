@@ -84,7 +84,7 @@ def matched_screen(
 def _as_independent(contrasts: Contrasts) -> Contrasts:
     terms = replace(contrasts.design.terms, cluster=np.zeros_like(contrasts.design.terms.cluster))
     return replace(
-        contrasts, design=replace(contrasts.design, terms=terms, family_terms=terms, fills_gaps=False)
+        contrasts, design=replace(contrasts.design, terms=terms, family_terms=terms, mends_calls=False)
     )
 
 
