@@ -161,13 +161,22 @@ class Cohort(Result):
         kind = kind.fillna(has_cases.map({True: " (cases)", False: FAMILIES}))
         return source + kind.where(mixed & ~declared, "")
 
-    @cached_property
+    @property
     def well_typed(self) -> Bools:
-        """Which variants every source typed or imputed well: those for maps, relatives and kinship.
+        """Which variants every source typed or imputed well: those for maps and kinship.
 
         Imputed variants count only if too few are typed in every source. In one source of hard calls, all
         variants count, unless its cases, its controls or its families lack some that the others have.
         """
+        return self._well_typed[0]
+
+    @property
+    def comparable(self) -> Bools:
+        """The variants on which to look for relatives: `well_typed`, and if those are few, the next best."""
+        return self._well_typed[1]
+
+    @cached_property
+    def _well_typed(self) -> tuple[Bools, Bools]:
         from bayesmclr.genotypes.coverage import well_typed
 
         batch = pd.factorize(self.batches)[0]

@@ -13,6 +13,7 @@ from bayesmclr.genotypes.quality import imputation_quality
 
 TYPED, WELL_IMPUTED = 0.9999, 0.8
 """The least imputation quality of a variant that counts as typed, and of one that is imputed well."""
+_NEARLY_TYPED, _PLENTY = 0.95, 10_000
 LACKING = 0.5
 """A batch lacks a variant at which it has under this share of its usual call rate."""
 _PROBES = 2048
@@ -61,26 +62,34 @@ def relative_call_rates(rates: Floats) -> Floats:
     return rates / np.array(usual)
 
 
-def well_typed(genotypes: Genotypes, batch: Ints, autosomal: Bools, *, one_source: bool) -> Bools:
+def well_typed(
+    genotypes: Genotypes, batch: Ints, autosomal: Bools, *, one_source: bool
+) -> tuple[Bools, Bools]:
     """Which variants every `batch` called in nine tenths of its usual number, and typed or imputed well.
 
     An imputation error is shared by everyone with the same haplotype, and so looks like ancestry or
     kinship. Imputed variants are therefore taken, best first, only if too few common ones are typed.
+
+    The second answer is for comparing two people, where chance matters more than a slight bias. It goes on
+    to 10,000 common variants, as long as their quality is 0.95.
     """
     everything = np.ones(len(autosomal), dtype=bool)
     if not (autosomal.any() and len(batch)):
-        return everything
+        return everything, everything
     if one_source and not genotypes.has_dosages:
         # A file that was merged from several arrays shows it in any sample of its variants.
         rows = np.flatnonzero(autosomal)
         rates, _, _ = _measure(genotypes, rows[:: 1 + len(rows) // _PROBES], batch)
         lacking = relative_call_rates(rates) < LACKING
         if (lacking.any(axis=1) == lacking.all(axis=1)).all():
-            return everything
+            return everything, everything
     rates, quality, frequency = _measure(genotypes, np.arange(len(autosomal)), batch)
     good = (relative_call_rates(rates) >= 0.9).all(axis=1) & (quality >= WELL_IMPUTED)
     best_first = np.sort(quality[good & autosomal & (np.abs(frequency - 0.5) < 0.45)])[::-1]
-    enough = int(np.clip(len(best_first) // 10, 1000, 10_000))
-    if len(best_first) > enough:
-        return good & (quality >= min(best_first[enough], TYPED))
-    return everything if one_source and not good.any() else good
+    enough = int(np.clip(len(best_first) // 10, 1000, _PLENTY))
+    if len(best_first) <= enough:
+        chosen = everything if one_source and not good.any() else good
+        return chosen, chosen
+    least = min(best_first[enough], TYPED)
+    least_for_pairs = min(least, max(best_first[:_PLENTY][-1], _NEARLY_TYPED))
+    return good & (quality >= least), good & (quality >= least_for_pairs)

@@ -81,7 +81,7 @@ def find_relatives(
     squared differences between their genotypes, and ``H`` is the smaller of their counts of heterozygous
     calls. It needs no allele frequencies, so people of one ancestry do not look related in a mixed sample.
 
-    It uses the variants that are `Cohort.well_typed`. Of more than 32,768, that many common ones are taken,
+    It uses the variants that are `Cohort.comparable`. Of more than 32,768, that many common ones are taken,
     spread along the genome.
 
     Parameters
@@ -100,7 +100,7 @@ def find_relatives(
     """
     if not 0 <= min_kinship < 0.5:
         raise InputError(f"min_kinship must be at least 0 and below 0.5, not {min_kinship}.")
-    variants = np.flatnonzero(cohort.autosomal & cohort.well_typed)
+    variants = np.flatnonzero(cohort.autosomal & cohort.comparable)
     if len(variants) > PANEL_SIZE:
         variants = variants[common_variants(count_genotypes(cohort.genotypes, variants, threads))]
     if not len(variants):

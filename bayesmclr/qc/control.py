@@ -168,5 +168,5 @@ def _survey(cohort: Cohort, threads: int | None) -> tuple[Ints, dict[str, Bools]
         own = has[:, column]
         typed[batch] = own.copy()
         typed[batch][own] = well_called(called[own] / possible[own])
-    shared = cohort.well_typed[rows] & cohort.autosomal[rows]
+    shared = cohort.comparable[rows] & cohort.autosomal[rows]
     return rows, typed, rows[shared][common_variants(tally.genotypes[shared].sum(axis=1))]

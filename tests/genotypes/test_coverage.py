@@ -28,6 +28,8 @@ def test_imputed_variants_count_only_where_few_are_typed():
     many, few = study(4000, imputed=0.5), study(imputed=0.8)
     assert many.cohort.well_typed[many.table["public_fault"] == "none"].all()
     assert many.table["public_r2"][many.cohort.well_typed].mean() > 0.995
+    assert many.cohort.comparable[many.table["public_estimated_r2"] > 0.99].all()
+    assert not many.cohort.comparable[many.table["public_estimated_r2"] < 0.85].any()
     quality = few.table["public_estimated_r2"]
     assert few.cohort.well_typed[quality > 0.9].all()
     assert (quality < 0.6).any()
