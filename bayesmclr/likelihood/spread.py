@@ -88,8 +88,10 @@ class Spread:
 
         variance = self._ratios(independent, spread)[0] / self._ratios(independent, alike)[0]
         slope = self._ratios(everyone, spread)[1] / self._ratios(everyone, alike)[1]
-        # A man's X has no heterozygotes to gain or lose.
-        lost = residuals[1] * (alike - spread)[1] * frequency * (1 - frequency)
+        shortfall = (alike - spread)[1]  # A man's X has no heterozygotes to gain or lose.
+        # Noise can only widen a complement. Children who vary more show a real excess of homozygotes.
+        shortfall[COMPLEMENT] = np.minimum(shortfall[COMPLEMENT], shortfall[PROBAND])
+        lost = residuals[1] * shortfall * frequency * (1 - frequency)
         imbalance = lost[CASE] + lost[PROBAND] - lost[CONTROL] - lost[COMPLEMENT]
         uncertain = doubt.sum(axis=(0, 1)) > 0
         return Factors(

@@ -85,6 +85,13 @@ def test_best_guess_calls_are_calibrated():
     assert_null_is_calibrated(bm.screen(*study).table)
 
 
+@pytest.mark.parametrize(("shapes", "r2"), [(LONE_TRIOS * 3, (0.8, 1, 1)), ([(0, 600, 600)], (1, 1, 0.6))])
+@pytest.mark.parametrize("model", ["recessive", "general"])
+def test_unequal_spread_does_not_pass_for_dominance(shapes, r2, model):
+    table = bm.screen(*imputed(10, shapes, 400, r2), genotype_model=model).table
+    assert (table["neg_log_10_p_value"] > 2).sum() <= 12
+
+
 def test_curves_peak_at_the_true_effect_and_are_as_wide_as_its_error():
     design = Design.of(*imputed(3, LONE_TRIOS, 250, (0.6, 1, 1), beta=0.4))
     lines = Lines.of(ScoreTest(design, design.terms, None), np.arange(250))
