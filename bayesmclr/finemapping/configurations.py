@@ -1,6 +1,6 @@
 """The posterior over causal configurations: independent searches, reweighted to the exact likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,10 @@ import numpy as np
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.finemapping.search import Target, run_chain
 from bayesmclr.likelihood.complete import ComparedRows
+from bayesmclr.likelihood.filling import Gaps
 from bayesmclr.likelihood.quadratic import Expansion, first_expansion
+from bayesmclr.likelihood.sources.discounting import discount
+from bayesmclr.likelihood.sources.regional import regional_variance
 from bayesmclr.runtime.parallel import map_blocks, split
 
 SEARCHES, DRAWS = 4, 750
@@ -16,6 +19,8 @@ AGREEMENT = 0.1
 """The searches have converged when no inclusion probability has a standard error of half this."""
 EFFICIENCY = 0.5
 """Below this share of effective draws, the quadratic is taken again, around the posterior mean."""
+DOUBT = 0.1
+"""Errors are worth a note where they add this share to the variance of a marker's score."""
 SCALES = 0.1 * 2 ** (np.arange(9) / 2)
 
 
@@ -39,7 +44,7 @@ class Prior:
     further_signal: float = 0.8
     scale: float | None = None
 
-    def target(self, expansion: Expansion, weights: Floats) -> Target:
+    def target(self, gram: Floats, score: Floats, weights: Floats) -> Target:
         """The posterior under the quadratic. `weights` move probability between markers, not sizes."""
         most, weights = min(self.max_signals, len(weights)), weights / weights.sum()
         sizes = self.further_signal ** np.arange(most)
@@ -50,9 +55,7 @@ class Prior:
             log_sizes[size:] -= np.log(totals[-1])
             products = np.r_[0, totals[:-1]] / totals[-1]
         scales = SCALES if self.scale is None else np.array([float(self.scale)])
-        return Target(
-            expansion.gram, expansion.score, weights, log_sizes, scales, -(np.log(scales / 0.4) ** 2) / 1.5
-        )
+        return Target(gram, score, weights, log_sizes, scales, -(np.log(scales / 0.4) ** 2) / 1.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,8 @@ class Configurations:
         Each marker's posterior inclusion probability.
     disagreement
         Twice the largest standard error of an inclusion probability, from the independent searches.
+    doubted
+        How many markers the region shows to have errors that matter.
     """
 
     members: Ints
@@ -77,6 +82,7 @@ class Configurations:
     weights: Floats
     inclusion: Floats
     disagreement: float
+    doubted: int = 0
 
     @property
     def efficiency(self) -> float:
@@ -110,17 +116,40 @@ def explore(
     prior: Prior,
     seed: int,
     threads: int | None = None,
+    *,
+    bias: Floats | None = None,
+    extra_variance: Floats | None = None,
+    gaps: Gaps | None = None,
+    seek_errors: bool = True,
 ) -> Configurations:
     """Sample the configurations of the markers `values`, whose prior `weights` are positive.
 
     Searches that disagree are run again for longer, and a poor quadratic is replaced, at most twice in all.
+
+    Parameters
+    ----------
+    bias, extra_variance
+        What is known of the error in each marker's score, in units of the score on `values`.
+    gaps
+        What was filled in, if any call was missing.
+    seek_errors
+        Add the errors that the region itself shows to `extra_variance`.
     """
-    expansion = first_expansion(comparison, values, prior.max_signals)
+    bias = np.zeros(len(weights)) if bias is None else bias
+    extra_variance = np.zeros(len(weights)) if extra_variance is None else extra_variance
+    expansion = first_expansion(comparison, values, prior.max_signals, bias, extra_variance)
+    regional: Floats = np.zeros(len(weights))
+    if seek_errors:
+        regional = regional_variance(comparison, values, expansion, gaps)
+    if regional.any():  # The first fit may have taken errors for signals, and so hidden part of them.
+        expansion = first_expansion(comparison, values, prior.max_signals, bias, extra_variance + regional)
+        regional = regional_variance(comparison, values, expansion, gaps)
     thinning, draws = int(np.clip(1000 // len(weights), 1, 8)), DRAWS
     draws *= 4 if len(values) < 1000 else 1  # Few people make the quadratic poorer, and draws cheap.
     for attempt in range(3):
         seeds = np.random.SeedSequence([seed, attempt]).generate_state(SEARCHES).tolist()
-        found = _sample(expansion, prior.target(expansion, weights), draws, thinning, seeds, threads)
+        gram, score, trusted = discount(expansion, bias, extra_variance + regional, gaps)
+        found = _sample(trusted, prior.target(gram, score, weights), draws, thinning, seeds, threads)
         if attempt == 2 or (found.efficiency >= EFFICIENCY and found.disagreement <= AGREEMENT):
             break
         if found.efficiency < EFFICIENCY:
@@ -128,7 +157,7 @@ def explore(
             expansion = Expansion.around(comparison, values, beta, expansion.predictor(beta))
         if found.disagreement > AGREEMENT:
             thinning *= 3
-    return found
+    return replace(found, doubted=int((regional > DOUBT * np.diag(expansion.gram)).sum()))
 
 
 def _sample(

@@ -69,17 +69,28 @@ def map_locus(analysis: Analysis, region: Region, job: Job) -> tuple[dict[str, p
     pooled = np.bincount(marker + 1, weights / weights.max())[1:]
     searched = np.flatnonzero(pooled)
     values = markers.values if len(searched) == len(pooled) else markers.values.take(searched, axis=1)
-    found = explore(markers.comparison, values, pooled[searched], job.prior, job.seed, job.threads)
+    gaps = None if markers.gaps is None else markers.gaps.among(searched)
+    found = explore(
+        markers.comparison,
+        values,
+        pooled[searched],
+        job.prior,
+        job.seed,
+        job.threads,
+        gaps=gaps,
+        seek_errors=analysis.settings.batch_check,
+    )
     sets = credible_sets(found, values, job.coverage, job.min_purity)
 
     column = np.where(weights > 0, np.searchsorted(searched, marker), -1)
     share = weights / weights.max() / np.r_[pooled, 1][marker].clip(1e-300)
     pip, unit = found.inclusion[column.clip(0, len(searched) - 1)] * share, standardised(markers.values)
-    sets.sort(key=lambda credible: -strength[marker == searched[credible.members[0]]].max())
+    ranking = np.nan_to_num(strength)  # A variant that only one side has, has no p-value.
+    sets.sort(key=lambda credible: -ranking[marker == searched[credible.members[0]]].max())
     label = np.zeros(len(searched) + 1, int)
     for number, credible in enumerate(sets, 1):
         label[credible.members] = number
-    lead = int(np.argmax(np.where(marker >= 0, strength, -1)))
+    lead = int(np.argmax(np.where(marker >= 0, ranking, -1)))
     flags = {
         "batch": alone.failed,
         "poorly_called": markers.call_rate < POORLY_CALLED,
@@ -181,6 +192,11 @@ def _notes(table: pd.DataFrame, found: Configurations, sets: pd.DataFrame, job: 
     if failed := int((table["flag"] == "batch").sum()):
         notes.append(
             f"{counted(failed, 'variant')} failed the batch check, so only trios' calls count there."
+        )
+    if found.doubted:
+        notes.append(
+            f"At {counted(found.doubted, 'variant')}, the LD or the missing calls differ between sources, or "
+            "between cases and controls, as errors of typing or imputation make them. Those count for less."
         )
     if poor := int((table["flag"] == "poorly_called").sum()):
         notes.append(

@@ -11,7 +11,7 @@ from bayesmclr.genotypes.rows import ABSENT_BELOW, LANES, as_floats
 from bayesmclr.likelihood.analysis import Analysis
 from bayesmclr.likelihood.contrasts import Contrasts
 from bayesmclr.likelihood.design import Design
-from bayesmclr.likelihood.filling import fill
+from bayesmclr.likelihood.filling import Gaps, fill
 from bayesmclr.likelihood.kernel import evaluate
 from bayesmclr.likelihood.score import NO_INFORMATION
 from bayesmclr.likelihood.terms import Terms
@@ -98,6 +98,8 @@ class Markers:
         the other allele. Exactly collinear variants share a column.
     call_rate
         For each variant.
+    gaps
+        What was filled in. None if no call was missing.
     """
 
     comparison: ComparedRows
@@ -105,27 +107,42 @@ class Markers:
     marker: Ints
     sign: Ints
     call_rate: Floats
+    gaps: Gaps | None
 
     @classmethod
     def of(cls, comparison: ComparedRows, tested: Bools, failed: Bools, seed: int = 0) -> "Markers":
-        """Read the variants that are `tested`. One that `failed` the batch check keeps only trios' calls."""
+        """Read the variants that are `tested`, or that only one side of the comparison has.
+
+        One that `failed` the batch check keeps only trios' calls.
+        """
         design, coding = comparison.design, comparison.contrasts.pooled[0].coding
         blocks, informative = [], tested.copy()
         for lanes in split(np.arange(len(tested)), LANES):
             values = design.coded(design.tile(lanes).values, coding)[comparison.rows]
             informative[lanes] &= evaluate(comparison.terms, values).information > NO_INFORMATION
+            informative[lanes] |= _one_sided(values, comparison.terms.is_case)
             blocks.append(np.ascontiguousarray(values.T))
         by_variant = np.concatenate(blocks)
         marker, sign, first = _distinct(by_variant, informative)
         distinct = as_floats(by_variant[first])
         missing = np.isnan(distinct)
         call_rate = np.r_[1 - missing.mean(axis=1), np.nan][marker]
+        gaps = None
         if missing.any() or failed.any():
             comparison, kept = comparison.among(~missing.all(axis=0))
             distinct = distinct.take(kept, axis=1)
             distinct[np.ix_(failed[first], comparison.unrelated)] = np.nan
-            fill(distinct, comparison.terms, seed)
-        return cls(comparison, np.ascontiguousarray(distinct.T), marker, sign, call_rate)
+            gaps = fill(distinct, comparison.terms, seed)
+        return cls(comparison, np.ascontiguousarray(distinct.T), marker, sign, call_rate, gaps)
+
+
+def _one_sided(values: Array, is_case: Bools) -> Bools:
+    """Which variants vary, but are called in cases alone or in no case. LD can still show one as a cause."""
+    called = values > ABSENT_BELOW
+    one_sided = called[is_case].any(axis=0) != called[~is_case].any(axis=0)
+    if one_sided.any():
+        one_sided &= values.max(axis=0, where=called, initial=0) > values.min(axis=0, where=called, initial=2)
+    return one_sided
 
 
 def _distinct(by_variant: Array, informative: Bools) -> tuple[Ints, Ints, Ints]:

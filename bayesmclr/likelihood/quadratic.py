@@ -30,16 +30,23 @@ class Expansion:
     ----------
     values, offset
         The rows' log risks are ``offset + values @ beta``. The covariates' effects follow beta to their best.
+    beta, centre
+        The effects and the rows' log risks where the quadratic is taken.
     dispersion
         How much related sets and overfitting overstate the evidence. The log-likelihood is divided by it.
+    overfit
+        The factor by which `values` were scaled: see `Adjustment`.
     """
 
     terms: Terms
     values: Floats
     offset: Floats
+    beta: Floats
+    centre: Floats
     gram: Floats
     score: Floats
     dispersion: float
+    overfit: float
 
     @classmethod
     def around(cls, comparison: ComparedRows, values: Floats, beta: Floats, predictor: Floats) -> "Expansion":
@@ -60,7 +67,8 @@ class Expansion:
         used = np.flatnonzero(beta)
         score = (at.score + beta[used] @ gram[used]) / tempering
         gram /= tempering
-        return cls(terms, values, predictor + shift - values[:, used] @ beta[used], gram, score, tempering)
+        offset = predictor + shift - values[:, used] @ beta[used]
+        return cls(terms, values, offset, beta, predictor, gram, score, tempering, comparison.overfit)
 
     def predictor(self, beta: Floats) -> Floats:
         """The rows' log risks at the effects `beta`."""
@@ -116,13 +124,20 @@ def fit(comparison: ComparedRows, values: Floats, precision: Floats) -> tuple[Fl
     return point[:count], comparison.offset + columns @ point, float(likelihood)
 
 
-def first_expansion(comparison: ComparedRows, values: Floats, most: int) -> Expansion:
-    """The expansion around a forward selection of at most `most` markers."""
+def first_expansion(
+    comparison: ComparedRows,
+    values: Floats,
+    most: int,
+    bias: Floats | float = 0.0,
+    extra_variance: Floats | float = 0.0,
+) -> Expansion:
+    """The expansion around a forward selection of at most `most` markers, which allows for known errors."""
     terms, chosen = comparison.terms, list[int]()
-    spread = np.sqrt(evaluate(terms, values).information + 1)
+    spread = np.sqrt(evaluate(terms, values).information + extra_variance + 1)
     while True:
         effects, predictor, _ = fit(comparison, values[:, chosen], np.eye(len(chosen)))
-        z = np.abs((terms.is_case - chances(terms, predictor)[0]).astype(values.dtype) @ values) / spread
+        score = (terms.is_case - chances(terms, predictor)[0]).astype(values.dtype) @ values
+        z = np.abs(score - bias) / spread
         z[chosen] = 0
         if len(chosen) == most or z.max() < WORTH_FITTING:
             break

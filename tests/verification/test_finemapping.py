@@ -1,4 +1,7 @@
-"""Credible sets on real MHC genotypes with simulated disease, beside SuSiE. About a quarter of an hour."""
+"""Credible sets on real MHC genotypes with simulated disease, beside SuSiE, and with faulty sources.
+
+About twenty minutes.
+"""
 
 import time
 from functools import cache
@@ -10,6 +13,7 @@ import pandas as pd
 import pytest
 
 import bayesmclr as bm
+from tests.oracles.faulty_regions import faulty_region, fine_map
 from tests.oracles.finemapping import has_susie, mhc_regions, mhc_study, susie, write_for_susie
 
 pytestmark = pytest.mark.realdata
@@ -95,3 +99,34 @@ def test_beside_susie(data, row):
     print(f"median CPU {np.median(seconds):.2f} s")
     mine = score(row, [(causal, sets_of(result)) for causal, result, _ in runs])
     assert mine[0] > theirs[0] and mine[1] >= theirs[1]
+
+
+FAULTY = [
+    ("simulated", "none", "controls", 500),
+    ("simulated", "miscalls", "controls", 500),
+    ("simulated", "miscalls", "cases", 0),
+    ("simulated", "shifts", "controls", 0),
+    ("simulated", "dosages", "controls", 500),
+    ("simulated", "dosages", "cases", 0),
+    ("simulated", "hard calls", "controls", 500),
+    ("simulated", "absent", "controls", 0),
+    ("real", "none", "controls", 500),
+    ("real", "miscalls", "controls", 0),
+    ("real", "shifts", "cases", 500),
+    ("real", "absent", "cases", 500),
+]
+
+
+@pytest.mark.parametrize(("linkage", "fault", "side", "trios"), FAULTY)
+def test_sets_survive_a_faulty_source(data, linkage, fault, side, trios):
+    reference = data / "1kg_chr20_dense" / "reference.vcf.gz" if linkage == "real" else None
+    outcomes, false = [], 0
+    for seed in range(1000, 1025):
+        cohort, strata, cause = faulty_region(fault, side, trios, seed, reference)
+        result = fine_map(cohort, strata)
+        outcomes.append(([cause], sets_of(result)))
+        false += (result.table["pip"].drop(cause) > 0.9).sum()
+    right, found = score(f"{linkage} LD, {fault} in {side}, {trios} trios", outcomes)
+    print(f"{false} other variants have a pip above 0.9")
+    # With 25 regions, a true 95% falls to 84% once in thirty times.
+    assert right > 0.84 and found >= 0.8 and false <= 1
