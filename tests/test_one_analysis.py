@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import bayesmclr as bm
 from bayesmclr.bayes import Posterior, build_model, predictive_check, prior_sensitivity
+from bayesmclr.likelihood.analysis import Analysis
 from bayesmclr.likelihood.curves import interpolate
 from tests.oracles.score import clogit_of_long_table
 from tests.studies import draw_alleles, matched_study
@@ -182,7 +183,10 @@ def test_every_verb_gives_the_screens_answer(
     path = tmp_path_factory.mktemp("export") / "long.tsv"
     bm.export(path, cohort, scan, format="clogit", variants="v1")
     refitted = clogit_of_long_table(pd.read_csv(path, sep="\t"))
-    assert refitted == pytest.approx((beta, error, z), rel=2e-3)
+    # R does not know that affected siblings enrich each other, which the screen divides out.
+    enrichment = next(Analysis.of(cohort, inherited=scan.settings).trusted(np.array([0]))).trust.enrichment[0]
+    assert 1 <= enrichment < 1.15 if siblings else enrichment == 1
+    assert refitted == pytest.approx((beta * enrichment, error * enrichment, z), rel=2e-3)
 
 
 @pytest.fixture(scope="module")

@@ -120,6 +120,11 @@ class Scan(Result):
         log_p = -(squared + self.table["dominance_z"] ** 2) / 2
         return (ndtri_exp(log_p - np.log(2)) ** 2).fillna(squared)
 
+    @cached_property
+    def family_inflation(self) -> float:
+        """Lambda of the transmissions alone, which no control can sway. NaN without trios."""
+        return float((self.table.get("family_z", pd.Series(np.nan)) ** 2).median() / CHI_SQUARE_MEDIAN)
+
     def inflation_by_frequency(self) -> pd.DataFrame:
         """Lambda by the median and by the mean, in bins of minor allele frequency.
 
@@ -130,9 +135,18 @@ class Scan(Result):
         bins = pd.cut(
             np.minimum(frequency, 1 - frequency), [-1, 0.01, 0.05, 0.2, 1], right=False, labels=labels
         )
-        table = self._chi_square.groupby(bins.rename("minor_allele_frequency")).agg(
-            variants="count", lambda_median="median", lambda_mean="mean"
-        )
+        return self._inflation_by(bins.rename("minor_allele_frequency"))
+
+    def inflation_by_quality(self) -> pd.DataFrame:
+        """The same in bins of ``info``, the least imputation quality of any source. Hard calls have 1."""
+        quality = self.table.get("info", pd.Series(1.0, self.table.index))
+        labels = ["under 0.6", "0.6-0.8", "0.8-0.9", "0.9-0.97", "0.97-1"]
+        bins = pd.cut(quality, [-1, 0.6, 0.8, 0.9, 0.97, 2], right=False, labels=labels)
+        return self._inflation_by(bins.rename("imputation_quality"))
+
+    def _inflation_by(self, bins: pd.Series) -> pd.DataFrame:
+        squares = self._chi_square.groupby(bins)
+        table = squares.agg(variants="count", lambda_median="median", lambda_mean="mean")
         table["lambda_median"] /= CHI_SQUARE_MEDIAN
         return table[table["variants"] > 0].reset_index()
 
@@ -141,13 +155,29 @@ class Scan(Result):
         tested = int(self.table["z"].count())
         significant = int((self.loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)).sum())
         model = "" if self.genotype_model == "multiplicative" else f", {self.genotype_model} model"
-        return {
-            "method": self.method + model,
-            "variants tested": f"{tested:,} of {len(self.table):,}",
-            "lambda": f"{self.inflation:.3f}" if tested >= FEWEST_FOR_LAMBDA else "too few variants to judge",
-            "hits": f"{self.table['hit'].sum():,} at p < {hit_threshold(len(self.table)):.2g}, in "
-            f"{counted(len(self.loci), 'locus', 'loci')} ({significant:,} genome-wide significant)",
-        } | {label: _in_words(fact) for label, fact in self.facts.items()}
+        return (
+            {
+                "method": self.method + model,
+                "variants tested": f"{tested:,} of {len(self.table):,}",
+                "lambda": f"{self.inflation:.3f}"
+                if tested >= FEWEST_FOR_LAMBDA
+                else "too few variants to judge",
+                "hits": f"{self.table['hit'].sum():,} at p < {hit_threshold(len(self.table)):.2g}, in "
+                f"{counted(len(self.loci), 'locus', 'loci')} ({significant:,} genome-wide significant)",
+            }
+            | self._support()
+            | {label: _in_words(fact) for label, fact in self.facts.items()}
+        )
+
+    def _support(self) -> dict[str, str]:
+        facts = {}
+        if "support" in self.table and len(self.loci):
+            counts = self.loci["support"].value_counts().sort_index()
+            facts["loci's support"] = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        borrows = "batch_z" in self.table and self.table["batch_z"].count()
+        if borrows and self.table["family_z"].count() >= FEWEST_FOR_LAMBDA:
+            facts["lambda, trios alone"] = f"{self.family_inflation:.3f}"
+        return facts
 
     def save(self, path: PathLike) -> None:
         """Write `table` as a tab-separated file, to the seven digits that its statistics have."""

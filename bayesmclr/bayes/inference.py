@@ -171,6 +171,8 @@ def pose(*arguments: Any, inherited: AnalysisSettings | None = None, **options: 
         inherited=inherited if scan is None else scan.settings,
         **{name: given[name] for name in OPTIONS},
     )
+    if model.matched:
+        analysis = analysis.learned(given["threads"])
     notes = analysis.notes if model.matched else [*analysis.remarks]
     if variants is None:
         scan = _screen(analysis, model, given) if scan is None else scan
@@ -255,7 +257,7 @@ def fit(problem: Problem) -> Posterior:
     dims, coords = ("chain", "draw", "variant"), {"variant": problem.variant_ids}
     if not len(problem.variants) and not problem.model.polygenic:
         nothing = Dataset({"beta": (dims, np.empty((0, 0, 0)))}, {"variant": np.empty(0, str)})
-        table = typed(pd.DataFrame(columns=["sound"]))
+        table = typed(pd.DataFrame(columns=["sound", "false_sign_rate", *problem.model.columns]))
         return Posterior(
             table, DataTree.from_dict({"posterior": nothing}), name, tuple(problem.notes), settings
         )

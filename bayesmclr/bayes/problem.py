@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +12,8 @@ from bayesmclr.arrays import Array, Ints
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.bayes.registry import MODELS, Model
 from bayesmclr.bayes.settings import Settings
-from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.cohort import Cohort
-from bayesmclr.likelihood.analysis import Analysis
+from bayesmclr.likelihood.analysis import Analysis, Trusted
 from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.runtime.cluster import spread
 from bayesmclr.runtime.files import PathLike
@@ -73,27 +73,36 @@ class Problem:
         if sentence not in self.notes:
             self.notes.append(sentence)
 
-    def likelihoods(self) -> list[tuple[ScoreTest, Ints]]:
+    def likelihoods(self) -> list[Trusted]:
         """The variants, split by the likelihood that each is fitted on."""
-        if self.model.models_artefacts:
-            kinds = by_inheritance(self.cohort, self.variants)
-            found = [(self.analysis.contrasts(kind).pooled[0], variants) for kind, variants in kinds]
-        else:
-            found = list(self.analysis.trusted(self.variants, together=self.model.together))
-        for test, _ in found:
-            test.design.require_comparison()
+        found = list(self.analysis.trusted(self.variants, together=self.model.together))
+        for test, _, trust in found:
+            self.describe(test)
             if test.terms is not test.design.terms:
-                self.note("Where the batch check failed, the fit used transmissions alone.")
-            if test.terms.clusters:
-                self.note(
-                    "Some affected people are related, so each likelihood is tempered by the ratio of its "
-                    "model variance to its variance between families."
-                )
+                self.note("Where the controls could not be relied on, the fit used transmissions alone.")
+            if trust.corrected.any():
+                self.note("The likelihood allows for the sources' errors, as the screen does.")
         return found
 
-    def each_block(self, work: Callable[[ScoreTest, Ints], Array]) -> Array:
+    def describe(self, test: ScoreTest) -> None:
+        """Refuse a likelihood that compares nobody, and note one that holds relatives."""
+        test.design.require_comparison()
+        if test.terms.clusters:
+            self.note(
+                "Some affected people are related, so each likelihood is tempered by the ratio of its "
+                "model variance to its variance between families."
+            )
+
+    def each_block(self, work: Callable[[Trusted], Array]) -> Array:
         """Run `work` on blocks of the `likelihoods`, and join its rows in the order of `variants`."""
-        jobs = [(test, block) for test, variants in self.likelihoods() for block in split(variants, LANES)]
-        found = spread(lambda k: work(*jobs[k]), range(len(jobs)), threads=self.threads, label="Likelihoods")
-        done = pd.Index(np.concatenate([block for _, block in jobs]))
-        return np.concatenate(list(found))[done.get_indexer(self.variants)]
+        jobs = [
+            Trusted(test, variants[block], trust.take(block))
+            for test, variants, trust in self.likelihoods()
+            for block in split(np.arange(len(variants)), LANES)
+        ]
+        return self.gathered([partial(work, job) for job in jobs], [job.variants for job in jobs])
+
+    def gathered(self, jobs: list[Callable[[], Array]], blocks: list[Ints]) -> Array:
+        """Run `jobs`, which each give a row for the variants of a block, and put the rows in order."""
+        found = spread(lambda k: jobs[k](), range(len(jobs)), threads=self.threads, label="Likelihoods")
+        return np.concatenate(list(found))[pd.Index(np.concatenate(blocks)).get_indexer(self.variants)]

@@ -34,21 +34,21 @@ class Model:
         It is on the conditional likelihood. The others keep relatives, and their screen is the mixed model.
     together
         It fits its variants in one regression, each adjusted for the others.
-    models_artefacts
-        It needs no batch check, since it has a term for an artefact.
     own_coding
         It codes genotypes in its own way, whatever the screen's genotype model.
     quantitative
         Its beta is in the units of a trait.
+    columns
+        Further columns that its table has even when nothing was fitted.
     """
 
     module: str
     options: tuple[str, ...] = ()
     matched: bool = True
     together: bool = False
-    models_artefacts: bool = False
     own_coding: bool = False
     quantitative: bool = False
+    columns: tuple[str, ...] = ()
 
     @property
     def polygenic(self) -> bool:
@@ -63,7 +63,11 @@ class Model:
 _polygenic = partial(Model, options=("grm",), together=True)
 
 MODELS = {
-    "hierarchical": Model("hierarchical", ("effect_groups",), models_artefacts=True),
+    "hierarchical": Model(
+        "hierarchical",
+        ("effect_groups",),
+        columns=("association_probability", "log_10_bayes_factor", "artefact_probability"),
+    ),
     "fixed": Model("fixed"),
     "joint": Model("joint", together=True),
     "genotype": Model("genotype", own_coding=True),

@@ -68,11 +68,11 @@ class _Predictor:
                 raise InputError(
                     "These are not the groups that were fitted. Give the fit's heterogeneity_by."
                 )
-        test, variants = problem.likelihoods()[0]
+        test, variants, trust = problem.likelihoods()[0]
         test = replace(test, coding="multiplicative") if problem.model.own_coding else test
         design, lines = test.design, Lines.of(test, variants)
         values = design.tile(variants).values
-        columns, draws = lines.values, sampled["beta"].to_numpy()
+        columns, draws = lines.values * trust.enrichment, sampled["beta"].to_numpy()
         if "dominance" in sampled:
             columns = np.hstack([columns, as_floats(design.coded(values, "heterozygous"))])
             draws = np.vstack([draws, sampled["dominance"].to_numpy()])

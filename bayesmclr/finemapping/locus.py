@@ -55,9 +55,9 @@ def map_locus(analysis: Analysis, region: Region, job: Job) -> tuple[dict[str, p
     cohort, comparison = analysis.cohort, ComparedRows.of(analysis)
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         screen = Mclr(analysis.contrasts(comparison.design.inheritance))
-        alone = screen.evidence(np.arange(len(cohort.variants)))
-    z, strength = alone.pooled[0].z, np.abs(alone.log_p) / np.log(10)
-    markers = Markers.of(comparison, np.isfinite(z), alone.failed, job.seed)
+        (alone, *_), log_p = screen.evidence(np.arange(len(cohort.variants)))
+        z, strength = alone.z, np.abs(log_p) / np.log(10)
+    markers = Markers.of(comparison, np.isfinite(z), alone.trust.distrusted, job.seed)
     ids, marker = cohort.variants["variant_id"].reset_index(drop=True), markers.marker
     weights = np.ones(len(ids)) if job.weights is None else job.weights.reindex(ids, fill_value=1).to_numpy()
     weights = np.where(marker >= 0, weights, 0.0)
@@ -92,7 +92,7 @@ def map_locus(analysis: Analysis, region: Region, job: Job) -> tuple[dict[str, p
         label[credible.members] = number
     lead = int(np.argmax(np.where(marker >= 0, ranking, -1)))
     flags = {
-        "batch": alone.failed,
+        "batch": alone.trust.distrusted,
         "poorly_called": markers.call_rate < POORLY_CALLED,
         "uninformative": marker < 0,
     }

@@ -135,6 +135,7 @@ def finemap(
     if strata is None and (inherited is None or inherited.strata is None):
         strata = _default_strata(cohort, facts, notes)
     analysis = Analysis.of(cohort, strata, inherited=inherited, **{name: given[name] for name in OPTIONS})
+    analysis = analysis.learned(threads)
     notes += analysis.notes
     if analysis.settings.reconstruct_parents:
         notes.append("Sibships that lack a parent count in z, but not in the search for causal variants.")

@@ -1,9 +1,9 @@
 """The question that is asked of a cohort. Every verb gets its designs and its adjustment from here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ from bayesmclr.likelihood.contrasts import Contrasts
 from bayesmclr.likelihood.design import Design
 from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.likelihood.settings import CHOICES, TABLES, AnalysisSettings
+from bayesmclr.likelihood.sources.survey import survey
+from bayesmclr.likelihood.sources.trust import Trust
 from bayesmclr.pedigree import person_index
 from bayesmclr.results import counted
 from bayesmclr.strata import Strata
@@ -100,6 +102,17 @@ class Analysis:
         conditioning = cohort.variant_positions(settings.condition)
         return cls(cohort, settings, at_variants(cohort, conditioning), tuple(remarks))
 
+    def learned(self, threads: int | None = None) -> "Analysis":
+        """The analysis with its sources' errors, which it learns from the genome unless it inherited them."""
+        if self.settings.source_errors is not None or not self.settings.batch_check:
+            return self
+        errors = survey(self.contrasts(), threads) if self.cohort.autosomal.any() else ()
+        other = replace(self, settings=replace(self.settings, source_errors=tuple(map(asdict, errors))))
+        other._built.update(
+            {key: replace(built, settings=other.settings) for key, built in self._built.items()}
+        )
+        return other
+
     def at(self, cohort: Cohort) -> "Analysis":
         """The same question of other variants of the same people. Covariates are not fitted again."""
         other = replace(self, cohort=cohort)
@@ -166,6 +179,8 @@ class Analysis:
             return self._given_strata
         alone = -1 - np.arange(len(table))
         table = table.assign(stratum=np.where(lacking, alone, pd.factorize(table["stratum"])[0]))
+        if "x_stratum" in table:
+            table["x_stratum"] = table["x_stratum"].mask(self.lacks_covariate[self.cohort.positions(table)])
         strata = Strata(table[~lacking | (table["role"] == "proband")])
         if not strata.effective_sample_size:
             raise InputError(
@@ -206,20 +221,30 @@ class Analysis:
             self._built[key] = Contrasts(design, settings, self.covariates, self.conditioning)
         return self._built[key]
 
-    def trusted(self, variants: Ints, *, together: bool = False) -> Iterator[tuple[ScoreTest, Ints]]:
-        """Split `variants` by the likelihood to trust: transmissions alone where the batch check fails.
+    def trusted(self, variants: Ints, *, together: bool = False) -> Iterator["Trusted"]:
+        """Split `variants` by the likelihood to fit them on: everyone's, or the transmissions' alone.
 
-        Variants that are fitted `together` need one likelihood, so they all fail with any one.
+        Variants that are fitted `together` need one likelihood, so they all follow any one that must leave.
         """
         for inheritance, found in by_inheritance(self.cohort, variants):
-            contrasts = self.contrasts(inheritance, several_variants=together)
-            failed = contrasts.failures(found)
+            trust = self.contrasts(inheritance).score(found)[0].trust
+            contrasts, alone = self.contrasts(inheritance, several_variants=together), trust.from_family
             if together:
-                failed[:] = failed.any()
-            if not failed.all():
-                yield contrasts.pooled[0], found[~failed]
-            if failed.any():
-                yield contrasts.family[0], found[failed]
+                alone = np.full(len(found), alone.any())
+            if not alone.all():
+                yield Trusted(contrasts.pooled[0], found[~alone], trust.take(~alone))
+            if alone.any():
+                yield Trusted(
+                    contrasts.family[0], found[alone], Trust.complete(int(alone.sum()), cleared=True)
+                )
+
+
+class Trusted(NamedTuple):
+    """Some variants, the likelihood that they are fitted on, and the correction that it needs."""
+
+    test: ScoreTest
+    variants: Ints
+    trust: Trust
 
 
 def at_variants(cohort: Cohort, variants: Ints) -> Cohort:

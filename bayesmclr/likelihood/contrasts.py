@@ -1,32 +1,51 @@
-"""How far the controls are trusted at each variant.
-
-Transmissions within a trio are immune to an artefact in controls who were typed apart. The alleles that
-parents did not transmit should have the matched controls' frequency, so comparing the two checks them.
-"""
+"""The comparisons that one design allows, and the trust that each variant's score deserves."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from bayesmclr.arrays import Bools, Ints
+from bayesmclr.arrays import Floats, Ints
+from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.cohort import Cohort
 from bayesmclr.genotypes.rows import LANES
 from bayesmclr.likelihood.adjustment import Adjustment, adjusted_columns
 from bayesmclr.likelihood.design import Design
 from bayesmclr.likelihood.score import Scores, ScoreTest
 from bayesmclr.likelihood.settings import CODINGS, AnalysisSettings
+from bayesmclr.likelihood.sources.echo import Echo
+from bayesmclr.likelihood.sources.errors import SourceError
+from bayesmclr.likelihood.sources.layout import Layout
+from bayesmclr.likelihood.sources.measuring import Measurements, cell_sums
+from bayesmclr.likelihood.sources.trust import Judge, Trust
 from bayesmclr.likelihood.terms import Terms
 from bayesmclr.runtime.parallel import split
 
-BATCH_LIMIT = 3.29
-"""The batch check fails beyond this |z|: one null variant in a thousand."""
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One coding of some variants: the scores of everyone and of transmissions alone, and the verdicts.
+
+    `judge` is None where nobody is compared across sources.
+    """
+
+    frequency: Floats
+    pooled: Scores
+    family: Scores
+    judge: Judge | None
+    trust: Trust
+
+    @property
+    def z(self) -> Floats:
+        """The score statistic, allowing for the sources' offsets."""
+        pooled = (self.pooled.score - self.trust.bias) / np.sqrt(self.pooled.variance * self.trust.temper)
+        return np.where(self.trust.from_family, self.family.z, pooled)
 
 
 @dataclass(frozen=True, eq=False)
 class Contrasts:
-    """The three comparisons that one design allows. Each is a list with a test for each of the `CODINGS`."""
+    """An analysis on one design. Its lists have an entry for each of the genotype model's `CODINGS`."""
 
     design: Design
     settings: AnalysisSettings
@@ -45,40 +64,79 @@ class Contrasts:
         return self._tests("family", self.design.family_terms)
 
     @cached_property
-    def batch(self) -> list[ScoreTest]:
-        """Untransmitted alleles against matched controls."""
-        return self._tests("batch", self.design.batch_terms, self.design.batch_inflation)
+    def layouts(self) -> list[Layout]:
+        """The sources of the `pooled` tests."""
+        first = Layout.of(self.pooled[0])
+        return [replace(first, test=test) for test in self.pooled]
 
     def columns(self, terms: Terms) -> pd.DataFrame:
         """What `terms` are adjusted for: see `adjusted_columns`."""
         return adjusted_columns(self.design, terms, self.covariates, self.conditioning)
 
-    def _tests(self, name: str, terms: Terms, inflation: float = 1.0) -> list[ScoreTest]:
+    def _tests(self, name: str, terms: Terms) -> list[ScoreTest]:
         if name not in self._fits:
             balanced = self.covariates is not None and name == "pooled"
             given = self.columns(terms).to_numpy(float)
             self._fits[name] = Adjustment.fit(self.design, terms, given, balance_trios=balanced)
         codings = CODINGS[self.settings.genotype_model]
-        return [ScoreTest(self.design, terms, self._fits[name], coding, inflation) for coding in codings]
+        return [ScoreTest(self.design, terms, self._fits[name], coding) for coding in codings]
 
     def fitted(self) -> "Contrasts":
-        """Fit every comparison's covariates now, so that threads and workers do not each repeat it."""
-        _ = self.pooled, self.family, self.batch
+        """Fit the covariates now, so that threads and workers do not each repeat it."""
+        _ = self.layouts, self.family
         return self
 
     def at(self, cohort: Cohort) -> "Contrasts":
         """The same comparisons at other variants of the same people. The two share their covariates' fits."""
         return replace(self, design=replace(self.design, cohort=cohort))
 
-    def fails(self, batch: list[Scores]) -> Bools:
-        """The batch check's verdict, from the scores of the `batch` tests."""
-        return self.settings.batch_check & np.any([np.abs(part.z) > BATCH_LIMIT for part in batch], axis=0)
+    @np.errstate(invalid="ignore", divide="ignore")
+    def measure(self, variants: Ints) -> Measurements:
+        """The score and the checks of the first coding."""
+        layout, tiles = self.layouts[0], map(self.design.tile, split(variants, LANES))
+        scores, sums = zip(
+            *((layout.test.sums(tile), cell_sums(layout, tile)) for tile in tiles), strict=True
+        )
+        return Measurements.of(layout, np.concatenate(sums, axis=2), Scores.of([*scores]))
 
-    def failures(self, variants: Ints) -> Bools:
-        """Which of `variants` fail the batch check."""
-        if not (self.settings.batch_check and len(self.design.batch_terms) and len(variants)):
-            return np.zeros(len(variants), bool)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            tiles = map(self.design.tile, split(variants, LANES))
-            sums = [[test.sums(tile) for test in self.batch] for tile in tiles]
-            return self.fails([Scores.of(list(parts)) for parts in zip(*sums, strict=True)])
+    @np.errstate(invalid="ignore", divide="ignore", over="ignore")
+    def score(self, variants: Ints) -> list[Scored]:
+        """Score and judge `variants`, in one pass over their genotypes."""
+        frequencies = []
+        scores: dict[ScoreTest, list[Floats]] = {test: [] for test in (*self.pooled, *self.family)}
+        sums: dict[Layout, list[Floats]] = {layout: [] for layout in self.layouts if layout.matters}
+        for lanes in split(variants, LANES):
+            tile = self.design.tile(lanes)
+            frequencies.append(self.design.frequency(tile.values))
+            for test, parts in scores.items():
+                parts.append(test.sums(tile))
+            for layout, parts in sums.items():
+                parts.append(cell_sums(layout, tile))
+
+        found: list[Scored] = []
+        # The small offsets were learned for the coding that beta is the effect of.
+        errors = [SourceError(**fields) for fields in self.settings.source_errors or ()]
+        for layout, transmissions in zip(self.layouts, self.family, strict=True):
+            pooled, family = Scores.of(scores[layout.test]), Scores.of(scores[transmissions])
+            judge, trust = None, Trust.complete(len(variants), cleared=True)
+            if layout.matters:
+                measured = Measurements.of(layout, np.concatenate(sums[layout], axis=2), pooled)
+                listen = partial(self._echo, layout, variants)
+                judge = Judge(layout.sources, [] if found else errors, measured, pooled, listen)
+                trust = judge.trust(family) if self.settings.batch_check else judge.blind_trust()
+            found.append(Scored(np.concatenate(frequencies), pooled, family, judge, trust))
+        return found
+
+    def _echo(self, layout: Layout, variants: Ints, hits: Ints) -> Echo:
+        in_order, place = self.along_genome
+        return Echo.of(layout, in_order, place[variants[hits]])
+
+    @cached_property
+    def along_genome(self) -> tuple[Ints, Ints]:
+        """This design's variants by position, and each of the cohort's variants' place among them."""
+        table = self.design.cohort.variants
+        ours = dict(by_inheritance(self.design.cohort, np.arange(len(table))))[self.design.inheritance]
+        position = pd.factorize(table["chromosome"])[0] * 2**40 + table["base_pair_location"].to_numpy()
+        in_order, place = ours[np.argsort(position[ours], kind="stable")], np.zeros(len(table), np.int64)
+        place[in_order] = np.arange(len(in_order))
+        return in_order, place

@@ -12,7 +12,6 @@ from bayesmclr.chromosomes import MALE, Inheritance, ploidy
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes.rows import (
-    ABSENT_BELOW,
     COMPUTED,
     DIPLOID,
     FATHERS_X,
@@ -31,7 +30,7 @@ type Coding = Literal["multiplicative", "dominant", "recessive", "heterozygous"]
 type _Part = tuple[Ints, Ints, Bools]
 
 # What a row of a tile holds.
-CASE, CONTROL, PROBAND, COMPLEMENT, OTHER_PSEUDO_CONTROL, MATERNAL_UNTRANSMITTED, SIBSHIP = range(7)
+CASE, CONTROL, PROBAND, COMPLEMENT, OTHER_PSEUDO_CONTROL, SIBSHIP = range(6)
 
 LARGEST_CLUSTER = 32
 """The most affected people in a cluster. One that held much of a study could never show its own effect."""
@@ -68,8 +67,6 @@ class Design:
         The likelihood of all the data.
     family_terms
         Transmissions alone.
-    batch_terms, batch_inflation
-        Untransmitted alleles against matched controls, and a factor on that score's variance.
     mends_calls
         See `doubtful_calls`. The classical TDT does not.
 
@@ -89,8 +86,6 @@ class Design:
     ploidy: Ints
     terms: Terms
     family_terms: Terms
-    batch_terms: Terms
-    batch_inflation: float
     _source: Ints
     _reading: Ints
     _sibships: list[Sibship]
@@ -140,13 +135,8 @@ class Design:
         # A daughter's pseudo-controls share her father's X, so she meets controls as an ordinary case.
         daughter = trio & ~haploid & (inheritance == "X")
         joins = np.where(daughter, place == 0, (place < 2) | (of_four & (pseudo_controls == "all")))
-        untransmitted = (place == 1) & ~daughter
         main = [_select(np.where(alone, of_four, joins), label, affected & (place == 0))]
         family = [_select(trio & of_four, member, place == 0)]
-        batch = [_select(untransmitted | (kind == CONTROL), label, untransmitted)]
-
-        matched = daughter & (place == 0) & ~alone
-        batch.append((rows.extend(person[matched], MATERNAL_UNTRANSMITTED), label[matched], matched[matched]))
         sibships = []
         if reconstruct_parents and inheritance == "autosomal":
             sibships = incomplete_sibships(cohort, busy=person[Terms.gather(*main[0]).rows])
@@ -156,7 +146,7 @@ class Design:
                 part.append((added, np.full(sibship.rows, number), added == added[0]))
 
         families = blood_families(cohort, rows.person)
-        terms, transmissions, check = (_gather(part, rows, families) for part in (main, family, batch))
+        terms, transmissions = (_gather(part, rows, families) for part in (main, family))
         return cls(
             cohort,
             inheritance,
@@ -165,8 +155,6 @@ class Design:
             rows.ploidy,
             terms,
             transmissions,
-            check,
-            _batch_inflation(check, rows),
             rows.source,
             rows.reading,
             sibships,
@@ -206,25 +194,17 @@ class Design:
         )
 
     @cached_property
-    def _trio_rows(self) -> tuple[Ints, Ints]:
-        children = np.flatnonzero(self.kind == PROBAND)
-        return children, children[
-            np.isin(self.person[children], self.person[self.kind == MATERNAL_UNTRANSMITTED])
-        ]
+    def _children(self) -> Ints:
+        return np.flatnonzero(self.kind == PROBAND)
 
     def tile(self, variants: Ints) -> Tile:
         """Read `variants`, best no more than `LANES` at a time."""
         genotypes = self.cohort.genotypes
         values = read_rows(genotypes, variants, self._source, self._reading)
-        children, daughters = self._trio_rows
         doubtful = np.zeros(len(variants), bool)
         if self.mends_calls:
-            values, doubtful = mend_doubtful(values, children, self.ploidy)
-        fathers = values[daughters + 1]
-        excess = tiles.add_pseudo_controls(values, children, doubtful)
-        complements = values[daughters + 1]
-        doubled = np.where(complements > ABSENT_BELOW, 2 * complements - fathers, complements)
-        values[self.kind == MATERNAL_UNTRANSMITTED] = doubled
+            values, doubtful = mend_doubtful(values, self._children, self.ploidy)
+        excess = tiles.add_pseudo_controls(values, self._children, doubtful)
         if not self._sibships:
             return Tile(values, None, excess)
         offsets, calls = np.zeros(values.shape, np.float32), genotypes.calls(variants)
@@ -273,6 +253,11 @@ class _Rows:
 def _members(cohort: Cohort, strata: Strata, inheritance: Inheritance) -> pd.DataFrame:
     """The people who carry this chromosome, in an order that does not depend on any file's."""
     table = strata.table.sort_values(["FID", "IID"])
+    if inheritance in ("X", "Y") and "x_stratum" in table:
+        table = table.assign(stratum=table["x_stratum"])
+    # With no stratum, a proband stands alone and anyone else is compared with nobody.
+    stratum = pd.factorize(table["stratum"])[0]
+    stratum = np.where(stratum < 0, len(table) + np.arange(len(table)), stratum)
     person = cohort.positions(table)
     if (person < 0).any():
         raise InputError(
@@ -283,7 +268,6 @@ def _members(cohort: Cohort, strata: Strata, inheritance: Inheritance) -> pd.Dat
     copies = ploidy(inheritance, sex)
     father, mother = cohort.parents
     has_parents = (father[person] >= 0) & (mother[person] >= 0)
-    stratum = pd.factorize(table["stratum"])[0]
     members = pd.DataFrame(
         {
             "person": person,
@@ -350,15 +334,3 @@ def _linked(label: Ints, family: Ints) -> Ints:
     labels = label.max() + 1
     graph = coo_array((np.ones(len(label)), (label, labels + family)), shape=(labels + family.max() + 1,) * 2)
     return connected_components(graph, directed=False)[1][:labels]
-
-
-def _batch_inflation(terms: Terms, rows: _Rows) -> float:
-    """A mother's one untransmitted X is doubled to meet women's genotypes, which doubles its variance."""
-    if not len(terms):
-        return 1.0
-    size = np.diff(terms.starts)
-    doubled = np.bincount(terms.member_of, rows.kind[terms.rows] == MATERNAL_UNTRANSMITTED)
-    copies = rows.ploidy[terms.rows[terms.starts[:-1]]]
-    share = terms.chosen * (size - terms.chosen) / size
-    actual = share + doubled * (1 - doubled / size) ** 2
-    return float((copies * actual).sum() / (copies * share * (1 + doubled / size)).sum())

@@ -97,15 +97,12 @@ class ScoreTest:
     ----------
     coding
         ``heterozygous`` tests the departure from the multiplicative model, orthogonally to that model.
-    inflation
-        A known factor on the score's variance.
     """
 
     design: Design
     terms: Terms
     adjustment: Adjustment | None
     coding: Coding = "multiplicative"
-    inflation: float = 1.0
 
     @property
     def overfit(self) -> float:
@@ -127,7 +124,7 @@ class ScoreTest:
         # Huber-White's variance of the related sets is right at any spread.
         variance = at.variance + (unequal.variance - 1) * at.by_cluster[0, 1]
         variance += (PER_HOMOZYGOTE[self.coding] * unequal.false_homozygotes) ** 2
-        variance *= self.inflation * self.overfit
+        variance *= self.overfit
         slope = at.information * unequal.slope * self.overfit
         return np.vstack([at.score, at.information, variance, slope, at.variance, tile.mendel_excess])
 

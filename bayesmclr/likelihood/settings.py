@@ -47,6 +47,8 @@ class AnalysisSettings:
         Every proband stood alone, whatever strata there were.
     covariate_names
         The columns of the user's table that were adjusted for.
+    source_errors
+        The fields of each `SourceError` that was learned, or None before that.
     strata, covariates, axes
         Tables of people, or None. Results that are saved for sharing leave them out.
     fingerprints
@@ -63,6 +65,7 @@ class AnalysisSettings:
     covar_name: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     covariate_names: tuple[str, ...] = ()
+    source_errors: tuple[dict[str, Any], ...] | None = None
     strata: pd.DataFrame | None = None
     covariates: pd.DataFrame | None = None
     axes: pd.DataFrame | None = None
@@ -89,7 +92,7 @@ class AnalysisSettings:
 
     def with_strata(self, strata: Strata) -> "AnalysisSettings":
         """The same settings in these strata."""
-        return self.with_table("strata", strata.table[["FID", "IID", "stratum", "role"]])
+        return self.with_table("strata", strata.table.filter(["FID", "IID", "stratum", "role", "x_stratum"]))
 
     @property
     def adjusted_for(self) -> list[str]:

@@ -91,7 +91,7 @@ def _body(study: Results, loci: Sequence[Locus]) -> Iterator[Section]:
     if study.cohort is not None:
         yield sections.flow_section(study.cohort, study.people)
     if study.ancestry is not None:
-        yield sections.ancestry_section(study.ancestry)
+        yield sections.ancestry_section(study.ancestry, study.cohort)
     if study.strata is not None:
         yield sections.matching_section(study.strata, study.ancestry)
     if study.scan is not None:

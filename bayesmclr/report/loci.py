@@ -11,6 +11,7 @@ from bayesmclr.annotation.genes import Genes
 from bayesmclr.annotation.regions import Region
 from bayesmclr.errors import InputError
 from bayesmclr.io.text import first_positions
+from bayesmclr.likelihood.sources.trust import UNCHECKED
 from bayesmclr.report.blocks import Cell, Section, Table, Text
 from bayesmclr.report.results import Results
 from bayesmclr.report.wording import (
@@ -28,12 +29,12 @@ MOST_LISTED, MOST_PAGES, MOST_CHOSEN = 500, 10, 50
 FLANK = 500_000
 Z_95 = 1.959964
 FLAG_WORDS = {
-    "batch": "fails the batch check",
+    "batch": "shows an artefact in one source, which was not relied on",
     "pooling": "fails a test of pooling",
     "mendel_errors": "has Mendel errors that could explain the signal",
     "undertransmitted": "is a rare allele that is under-transmitted, as genotyping error would make it",
     "separation": "separates the groups completely, so that its estimate is penalised",
-    "artefact": "probably has a genotyping artefact in the controls",
+    "artefact": "probably has a genotyping artefact in one source",
 }
 
 
@@ -92,12 +93,15 @@ class Locus:
         """The screen's flags, and ``artefact`` if the posterior finds one probable."""
         flag = self.lead.get("flag")
         flags = flag.split(",") if isinstance(flag, str) and flag else []
-        return flags + ["artefact"] * (self.value("artefact_probability") > 0.5)
+        return [*flags, "artefact"] if self.value("artefact_probability") > 0.5 else flags
 
     @property
     def doubts(self) -> list[str]:
         """The flags, as the ends of sentences about the variant."""
-        return [FLAG_WORDS.get(flag, f"is flagged {flag}") for flag in self.flags]
+        doubts = [FLAG_WORDS.get(flag, f"is flagged {flag}") for flag in self.flags]
+        if self.lead.get("hit") and self.lead.get("support") == UNCHECKED:
+            doubts.append("could not be checked for an artefact")
+        return doubts
 
 
 def find_loci(
@@ -209,6 +213,7 @@ def loci_section(study: Results, loci: Sequence[Locus]) -> Section:
             effect: Cell.of(locus.value("beta"), form),
             "Posterior": posterior_cell(locus.fit, study.on_strata),
             "P(association)": Cell.of(locus.value("association_probability"), probability),
+            "Support": Cell(locus.lead.get("support", "")),
             "Hits": Cell.of(locus.value("hits"), ",.0f"),
             "Flags": Cell(", ".join(locus.flags).replace("_", " ")),
         }

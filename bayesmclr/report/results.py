@@ -118,7 +118,7 @@ class Results:
             or (self.settings and self.settings.lost_tables - {"strata"})
         ):
             return None
-        return Analysis.of(self.genotyped, strata, inherited=self.settings)
+        return Analysis.of(self.genotyped, strata, inherited=self.settings).learned()
 
     def options(self, stage: str) -> Mapping[str, Any]:
         """The options that a stage ran with, if they are on record."""
@@ -145,7 +145,9 @@ class Results:
         if not self.on_strata:
             return None
         if self.settings and self.settings.strata is not None:
-            return Strata(self.settings.strata)
+            # Strata that were passed in are the same, and also know their balance.
+            passed_in = None if self.settings.trios_only else self.strata
+            return passed_in or Strata(self.settings.strata)
         if self.cohort is None:
             return self.strata
         no_controls = set(self.cohort.roles["role"]) & {"proband", "control"} == {"proband"}

@@ -74,8 +74,11 @@ def test_family_z_is_the_tdt_and_batch_z_compares_complements_with_controls():
     ).sum(1).tolist()
     np.testing.assert_allclose(table["family_z"], literal_z(cohort, bm.Strata.from_trios(cohort)), atol=1e-6)
     complements = genotypes["father"] + genotypes["mother"] - genotypes["child"]
-    as_cases = matched_study([(0, 1, 2)] * 30, {"case": complements, "control": genotypes["control"]})
-    np.testing.assert_allclose(table["batch_z"], literal_z(*as_cases), atol=1e-5)
+    controls = genotypes["control"].reshape(5, 30, 2)
+    members = np.dstack([genotypes["child"], complements, controls])
+    within = members.var(axis=2, ddof=1).mean(axis=1)
+    difference = (complements - controls.mean(axis=2)).sum(axis=1)
+    np.testing.assert_allclose(table["batch_z"], difference / np.sqrt(30 * 1.5 * within), atol=1e-5)
     np.testing.assert_allclose(
         table["effect_allele_frequency"],
         np.hstack([genotypes[who] for who in ("father", "mother", "control")]).mean(1) / 2,
@@ -195,7 +198,7 @@ def test_a_strong_confounding_covariate_is_adjusted_for_with_trios(controls):
         "control": others,
     }
     cohort, strata = matched_study([(1, 0, controls)] * trios, genotypes)
-    assert (bm.screen(cohort, strata).table["z"] ** 2).mean() > 2
+    assert (bm.screen(cohort, strata).table["uncorrected_z"] ** 2).mean() > 2
     table = bm.screen(cohort, strata, covar=strata.table[["FID", "IID"]].assign(c=covariate)).table
     assert_mean_square_is_one(table["z"])
     assert_mean_square_is_one(table["batch_z"])
@@ -237,6 +240,8 @@ def test_the_general_model_is_calibrated_and_sees_overdominance():
     shapes = [(1, 0, 2), (0, 1, 3), (1, 0, 0)] * 150
     genotypes = draw_genotypes(np.random.default_rng(14), shapes, 5000, frequency=0.5)
     genotypes["case"][0] = 1
+    could_be_heterozygous = (genotypes["father"][0] != genotypes["mother"][0]) | (genotypes["father"][0] == 1)
+    genotypes["child"][0, could_be_heterozygous] = 1
     scan = bm.screen(*matched_study(shapes, genotypes), genotype_model="general")
     first, null = scan.table.iloc[0], scan.table[1:]
     assert first["hit"] and abs(first["z"]) < 3 and first["beta_heterozygote"] > 0.5

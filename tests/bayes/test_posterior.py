@@ -34,7 +34,12 @@ def test_table_and_tree(fit):
 def test_artefacts_are_told_from_effects(screened, fit):
     assert (fit.table["artefact_probability"] > 0.5).tolist() == [False, False, True, True, False]
     assert (fit.table["association_probability"][:3] > 0.5).tolist() == [True, True, False]
-    assert fit.row("v4")["beta_lower"] < 0.6 < fit.row("v4")["beta_upper"]
+    both, trios = (
+        bm.posterior(screened[0], strata, variants="v4").row("v4")
+        for strata in (screened[1], bm.Strata.from_trios(screened[0]))
+    )
+    assert both["beta_lower"] < 0.6 < both["beta_upper"]
+    assert both["beta_mean"] == pytest.approx(trios["beta_mean"], abs=0.03)
     trusting = bm.screen(*screened[:2], batch_check=False)
     assert bm.posterior(*screened[:2], trusting, variants="v3").row("v3")["beta_mean"] > 0.3
 
@@ -130,7 +135,7 @@ def test_confounding_is_divided_away_and_real_effects_are_not():
 
     def inflation(beta, shift):
         cohort, strata = study(rng, beta, trios=300, controls=3, shifts=(shift, 0))
-        scan = bm.screen(cohort, strata)
+        scan = bm.screen(cohort, strata, batch_check=False)  # The check would absorb the shifts first.
         assert scan.inflation > 1.4
         problem = pose(cohort, strata, scan, variants="v1")
         return Background.of(problem, np.array([0, 0.1]), np.zeros(8000, int)).inflation

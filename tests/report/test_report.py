@@ -78,7 +78,7 @@ def test_a_locus_page_stands_alone(study, tmp_path):
     row, page = study.scan.table.set_index("variant_id").loc[HOSTILE], text_of(path, "locus-1")
     assert f"{row['transmitted']} transmitted, {row['untransmitted']} untransmitted" in page
     assert all(words in page for words in ("Trios only", "Unrelated only", "Combined", "Prior SD 0.2"))
-    assert "Batch check passed" in page and "R-hat 1.000" in page
+    assert "checked: no source's error can explain it" in page and "R-hat 1.000" in page
     assert "not fitted" in text_of(path, "locus-2")
 
 
@@ -155,7 +155,9 @@ def test_each_weakness_raises_its_caution(study):
     scan, cohort = study.scan, study.cohort
     assert "inflated" in cautions(with_columns(scan, z=scan.table["z"] * 1.2))
     assert "deflated" in cautions(with_columns(scan, z=scan.table["z"] * 0.8))
-    assert "controls differ" in cautions(with_columns(scan, batch_z=scan.table["batch_z"] * 2))
+    costly = replace(scan.settings, source_errors=({"source": "a biobank", "inflation": 0.3},))
+    assert "a biobank differ" in cautions(replace(scan, settings=costly))
+    assert "3 loci are unchecked" in cautions(with_columns(scan, support="unchecked"))
     assert "3 lead variants are flagged" in cautions(with_columns(scan, flag="batch"))
     assert "no batch check" in cautions(bm.screen(cohort, study.strata, batch_check=False))
     assert "could not be mapped" in cautions(study.strata, replace(study.ancestry, mapped=False))

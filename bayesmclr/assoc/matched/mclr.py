@@ -7,37 +7,14 @@ from scipy.special import ndtri_exp
 
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.assoc.matched.estimates import GENERAL_COLUMNS, fill_estimates, fill_general
-from bayesmclr.genotypes.rows import LANES
-from bayesmclr.likelihood.contrasts import Contrasts
-from bayesmclr.likelihood.score import Scores, ScoreTest
+from bayesmclr.likelihood.contrasts import Contrasts, Scored
+from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.numerics.tails import NORMAL_UP_TO, normal_log_p
 from bayesmclr.runtime.checkpoints import Columns
-from bayesmclr.runtime.parallel import split
 
 RARE = 0.05
 FLAGS = ("batch", "mendel_errors", "undertransmitted", "separation")
 FITTED = ("beta", "standard_error", "beta_lower", "beta_upper", "neg_log_10_lrt_p_value")
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """The tests of a block of variants. `pooled`, `family` and `batch` are the scores of `Contrasts`.
-
-    Attributes
-    ----------
-    log_p
-        The natural log of the p-value to report.
-    failed, overruled
-        Where the batch check failed, and where the trios' p-value then took the place of the pooled one.
-    """
-
-    frequency: Floats
-    pooled: list[Scores]
-    family: list[Scores]
-    batch: list[Scores]
-    log_p: Floats
-    failed: Bools
-    overruled: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,76 +33,121 @@ class Mclr:
     exact_tails: bool = True
     hit_log_p: float = -np.inf
 
-    def evidence(self, variants: Ints) -> Evidence:
-        """Test a block of variants."""
-        frequency, (pooled, family, batch) = self._scores(variants)
-        failed = self.contrasts.fails(batch)
-        log_p = self._log_p(variants, self.contrasts.pooled, pooled)
-        # With no informative parent, nothing supports a variant that failed the check.
-        family_log_p = np.nan_to_num(self._log_p(variants, self.contrasts.family, family, failed))
-        overruled = failed & (family_log_p > log_p)
-        log_p = np.where(overruled, family_log_p, log_p)
-        return Evidence(frequency, pooled, family, batch, log_p, failed, overruled)
+    def evidence(self, variants: Ints) -> tuple[list[Scored], Floats]:
+        """Each coding's scores at a block of variants, and the natural log of the p-value to report."""
+        parts = self.contrasts.score(variants)
+        tests = zip(parts, self.contrasts.pooled, self.contrasts.family, strict=True)
+        logs = [self._log_p(variants, *each) for each in tests]
+        if len(logs) == 1:
+            return parts, logs[0]
+        # Each part's calibrated tail becomes a normal deviate; their squares add to a chi-square on 2 df.
+        both = -(_deviate(logs[0]) ** 2 + _deviate(logs[1]) ** 2) / 2
+        return parts, np.where(np.isnan(logs[1]), logs[0], both)
 
     def __call__(self, variants: Ints) -> Columns:
         """Test a block of variants, and estimate their effects."""
-        found = self.evidence(variants)
-        frequency, pooled, family, log_p = found.frequency, found.pooled, found.family, found.log_p
-        z, hit = pooled[0].z, log_p < self.hit_log_p
-        heterozygous_parents = 4 * np.nan_to_num(family[0].information)
+        parts, log_p = self.evidence(variants)
+        first, general = parts[0], len(parts) > 1
+        frequency, family, trust, hit = first.frequency, first.family, first.trust, log_p < self.hit_log_p
+        heterozygous_parents = 4 * np.nan_to_num(family.information)
+        suspect = np.where(trust.distrusted, trust.suspect, parts[-1].trust.suspect)
+        cleared = trust.cleared
+        if general:  # The stronger of the two parts is what must be cleared.
+            cleared = np.where(np.abs(parts[1].z) > np.abs(first.z), parts[1].trust.cleared, cleared)
         columns = {
             "effect_allele_frequency": frequency,
-            "z": z,
+            "z": first.z,
             "neg_log_10_p_value": np.abs(log_p) / np.log(10),
             "hit": hit,
-            "family_z": family[0].z,
-            "batch_z": found.batch[0].z,
-            "transmitted": np.rint(heterozygous_parents / 2 + family[0].score).astype(np.int32),
-            "untransmitted": np.rint(heterozygous_parents / 2 - family[0].score).astype(np.int32),
+            "family_z": family.z,
+            "batch_z": trust.check_z,
+            "transmitted": np.rint(heterozygous_parents / 2 + family.score).astype(np.int32),
+            "untransmitted": np.rint(heterozygous_parents / 2 - family.score).astype(np.int32),
         }
-        general = len(pooled) > 1
         if general:
-            columns["dominance_z"] = pooled[1].z
-        columns |= {name: np.full(len(variants), np.nan) for name in FITTED + GENERAL_COLUMNS * general}
-        separated = np.zeros(len(variants), bool)
-        from_family = found.overruled & (np.abs(z) > NORMAL_UP_TO)
-        for tests, scores, where in (
-            (self.contrasts.pooled, pooled, ~from_family),
-            (self.contrasts.family, family, from_family),
-        ):
-            separated |= fill_estimates(tests[0], scores[0], variants, where, columns)
-            if general:
-                separated |= fill_general(tests[0], variants, where & hit & np.isfinite(scores[1].z), columns)
+            columns["dominance_z"] = parts[1].z
+        separated = self._estimate(variants, parts, columns)
+        if not general:
+            _agree_with_p(columns, _deviate(log_p))
 
         minor = np.where(frequency < 0.5, 1, -1)
         rare = np.minimum(frequency, 1 - frequency) < RARE
-        undertransmitted = hit & rare & (minor * family[0].z < -NORMAL_UP_TO)
-        errors = self.exact_tails & pooled[0].explained_by_errors & (np.abs(z) > NORMAL_UP_TO)
-        flags = [found.failed, errors, undertransmitted, separated]
-        return columns | {"flag": np.packbits(flags, axis=0, bitorder="little")[0]}
+        undertransmitted = hit & rare & (minor * family.z < -NORMAL_UP_TO)
+        errors = self.exact_tails & first.pooled.explained_by_errors & (np.abs(first.z) > NORMAL_UP_TO)
+        flags = np.packbits([suspect >= 0, errors, undertransmitted, separated], axis=0, bitorder="little")[0]
+        return columns | {
+            "flag": flags,
+            # A hit that outlasts the loss of a source is judged without it.
+            "support": np.select([(suspect >= 0) & ~hit, cleared], [2, 0], 1).astype(np.int8),
+            "suspect_source": (suspect + 1).astype(np.int16),
+            "uncorrected_z": first.pooled.z,
+            "info": 1 - trust.doubt,
+        }
 
-    def _scores(self, variants: Ints) -> tuple[Floats, list[list[Scores]]]:
-        """The effect allele's frequency and every test's scores, in one pass over the genotypes."""
-        design = self.contrasts.design
-        groups = self.contrasts.pooled, self.contrasts.family, self.contrasts.batch
-        frequencies = []
-        sums: dict[ScoreTest, list[Floats]] = {test: [] for group in groups for test in group}
-        for lanes in split(variants, LANES):
-            tile = design.tile(lanes)
-            frequencies.append(design.frequency(tile.values))
-            for test, found in sums.items():
-                found.append(test.sums(tile))
-        return np.concatenate(frequencies), [[Scores.of(sums[test]) for test in group] for group in groups]
+    def _log_p(self, variants: Ints, found: Scored, pooled: ScoreTest, family: ScoreTest) -> Floats:
+        if not self.exact_tails:
+            return normal_log_p(found.z)
+        trust, plain = found.trust, np.abs(found.pooled.z)
+        log_p = pooled.log_p(variants, found.pooled, ~trust.from_family)
+        if (corrected := trust.corrected).any():
+            # The exact tail changes the plain deviate by some factor. The corrected one gets the same.
+            factor = np.where(plain > NORMAL_UP_TO, _deviate(log_p) / plain, 1)
+            log_p = np.where(corrected, normal_log_p(found.z * factor), log_p)
+        if trust.from_family.any():
+            log_p = np.where(
+                trust.from_family, family.log_p(variants, found.family, trust.from_family), log_p
+            )
+        return log_p
 
-    def _log_p(
-        self, variants: Ints, tests: list[ScoreTest], scores: list[Scores], where: Bools | bool = True
-    ) -> Floats:
-        parts = [
-            test.log_p(variants, found, where) if self.exact_tails else normal_log_p(found.z)
-            for test, found in zip(tests, scores, strict=True)
-        ]
-        if len(parts) == 1:
-            return parts[0]
-        # Each part's calibrated tail becomes a normal deviate; their squares add to a chi-square on 2 df.
-        both = -sum(ndtri_exp(part - np.log(2)) ** 2 for part in parts) / 2
-        return np.where(np.isnan(parts[1]), parts[0], both)
+    def _estimate(self, variants: Ints, parts: list[Scored], columns: Columns) -> Bools:
+        """Add the estimates to `columns`. Returns where the data are separated."""
+        first, general = parts[0], len(parts) > 1
+        columns |= {
+            name: np.full(len(variants), np.nan) for name in FITTED + (GENERAL_COLUMNS if general else ())
+        }
+        separated, alone = np.zeros(len(variants), bool), first.trust.from_family
+        for test, scores, where in (
+            (self.contrasts.pooled[0], first.pooled, ~alone),
+            (self.contrasts.family[0], first.family, alone),
+        ):
+            separated |= fill_estimates(test, scores, variants, where, columns)
+            if general:
+                separated |= fill_general(
+                    test, variants, where & columns["hit"] & np.isfinite(parts[1].z), columns
+                )
+        _allow_for_offsets(columns, first)
+        return separated
+
+
+def _deviate(log_p: Floats) -> Floats:
+    """The |z| that has this two-sided p-value."""
+    return -ndtri_exp(log_p - np.log(2))
+
+
+def _allow_for_offsets(columns: Columns, found: Scored) -> None:
+    """Move the estimates by the share of the score that is bias, and widen them as its variance was."""
+    scores, trust, beta = found.pooled, found.trust, columns["beta"]
+    for_each_unit = np.where(np.abs(scores.z) > 1, beta / scores.score, 1 / scores.slope)
+    shift, wider = np.nan_to_num(trust.bias * for_each_unit), np.sqrt(trust.temper)
+    for name in ("beta_lower", "beta_upper"):
+        columns[name] = (beta - shift + (columns[name] - beta) * wider) / trust.enrichment
+    for name, error, copies in (
+        ("beta", "standard_error", 1),
+        ("beta_heterozygote", "se_heterozygote", 1),
+        ("beta_homozygote", "se_homozygote", 2),
+    ):
+        if name in columns:
+            columns[name] = (columns[name] - copies * shift) / trust.enrichment
+            columns[error] = columns[error] * wider / trust.enrichment
+    columns["neg_log_10_lrt_p_value"][trust.corrected] = np.nan
+
+
+def _agree_with_p(columns: Columns, deviate: Floats) -> None:
+    """Widen a standard error that claims clearly more than the p-value, so that it is safe to combine."""
+    claimed = np.abs(columns["beta"]) / columns["standard_error"]
+    wider = np.where(claimed > 1.03 * deviate + 0.15, claimed / np.maximum(deviate, 0.15), 1)
+    columns["standard_error"] = columns["standard_error"] * wider
+    for name in ("beta_lower", "beta_upper"):
+        columns[name] = np.where(
+            wider > 1, columns["beta"] + (columns[name] - columns["beta"]) * wider, columns[name]
+        )

@@ -20,7 +20,8 @@ from bayesmclr.likelihood.analysis import Analysis
 from bayesmclr.likelihood.contrasts import Contrasts
 from bayesmclr.likelihood.design import CONTROL, PROBAND, SIBSHIP, Design, blood_families
 from bayesmclr.likelihood.kernel import as_weights, evaluate
-from bayesmclr.likelihood.settings import CODINGS
+from bayesmclr.likelihood.settings import CODINGS, AnalysisSettings
+from bayesmclr.likelihood.sources.trust import SUPPORT, UNCHECKED
 from bayesmclr.results import counted
 from bayesmclr.runtime.parallel import split
 
@@ -36,6 +37,7 @@ def matched_screen(
     threads: int | None = None,
 ) -> Scan:
     """See `screen`. On trios alone it is the classical TDT, with independent siblings and normal tails."""
+    analysis = analysis.learned(threads)
     cohort, settings, notes = analysis.cohort, analysis.settings, analysis.notes
     classical = settings.trios_only
     probands = cohort.positions(analysis.strata.table.query("role == 'proband'"))
@@ -43,6 +45,7 @@ def matched_screen(
         raise InputError("The parent-of-origin test needs trios, and this study has none.")
 
     jobs: list[tuple[Test, Ints]] = []
+    suspects: list[tuple[Ints, list[str]]] = []
     for inheritance, variants in by_inheritance(cohort, np.arange(len(cohort.variants))):
         contrasts = analysis.contrasts(inheritance)
         if classical and not settings.reconstruct_parents:
@@ -58,6 +61,7 @@ def matched_screen(
         test: Test = Mclr(contrasts.fitted(), exact_tails, np.log(hit_threshold(len(cohort.variants))))
         if parent_of_origin:
             test = partial(_with_origin, test, cohort, probands)
+        suspects.append((variants, [source.name for source in contrasts.layouts[0].sources]))
         jobs += [(test, block) for block in split(variants, BLOCK)]
     columns = scan_blocks(jobs, len(cohort.variants), threads)
 
@@ -66,19 +70,41 @@ def matched_screen(
     )
     if not (len(probands) and counts_alleles) or settings.condition or settings.reconstruct_parents:
         del columns["transmitted"], columns["untransmitted"]
-    if failures := int(np.count_nonzero(columns["flag"] & 1)):
-        notes.append(
-            f"{counted(failures, 'variant')} failed the batch check, where chance would fail "
-            f"{np.isfinite(columns['batch_z']).sum() / 1000:,.1f}. "
-            "Their p-values are no smaller than the trios' alone."
-        )
-    names = [
+    if not cohort.genotypes.has_dosages or not suspects[0][1]:
+        del columns["info"]
+    table = Scan.tabulate(cohort, columns | _in_words(columns, suspects))
+    notes += _describe_errors(table, settings)
+    return Scan(table, "tdt" if classical else "mclr", notes=tuple(notes), settings=settings)
+
+
+def _in_words(columns: Columns, suspects: list[tuple[Ints, list[str]]]) -> dict[str, pd.Series]:
+    """The columns that blocks hold as codes. Each kind of chromosome numbers its own sources."""
+    flags = [
         ",".join(flag for bit, flag in enumerate(FLAGS) if code >> bit & 1) for code in range(2 ** len(FLAGS))
     ]
-    table = Scan.tabulate(
-        cohort, columns | {"flag": pd.Series(pd.array(names, dtype=str).take(columns["flag"]))}
-    )
-    return Scan(table, "tdt" if classical else "mclr", notes=tuple(notes), settings=settings)
+    names, suspect = list[str](), columns["suspect_source"]
+    for variants, sources in suspects:
+        suspect[variants] += len(names)
+        names += ["", *sources]
+    words = {"flag": flags, "support": SUPPORT, "suspect_source": names}
+    return {
+        name: pd.Series(pd.array(labels, dtype=str).take(columns[name])) for name, labels in words.items()
+    }
+
+
+def _describe_errors(table: pd.DataFrame, settings: AnalysisSettings) -> Iterator[str]:
+    for error in settings.source_errors or ():
+        yield (
+            f"Allele frequencies in {error['source']} are slightly off across the genome. Allowing for that "
+            f"undid a rise of {error['inflation']:.0%} in the variance of the statistics."
+        )
+    for source, count in table.loc[table["suspect_source"] != "", "suspect_source"].value_counts().items():
+        yield f"At {counted(count, 'variant')}, {source} showed signs of an artefact and was not relied on."
+    if unchecked := int((table["hit"] & (table["support"] == UNCHECKED)).sum()):
+        yield (
+            f"{counted(unchecked, 'hit is', 'hits are')} unchecked: an artefact of genotyping would look "
+            "the same. Trios, a second set of controls or denser markers would tell."
+        )
 
 
 def _as_independent(contrasts: Contrasts) -> Contrasts:
@@ -108,11 +134,10 @@ def _describe(contrasts: Contrasts) -> list[str]:
         )
     if sibships := len(np.unique(design.person[design.kind == SIBSHIP])):
         notes.append(f"{counted(sibships, 'sibship')} with a parent missing count by Knapp's reconstruction.")
-    if design.compares(CONTROL) and not (contrasts.settings.batch_check and len(design.batch_terms)):
-        why = "it was switched off" if len(design.batch_terms) else "no trio is matched to controls"
+    if contrasts.layouts[0].sources and not contrasts.settings.batch_check:
         notes.append(
-            f"There is no batch check, because {why}. If controls were genotyped apart from cases, a "
-            "genotyping artefact would look just like a discovery."
+            "There is no batch check, because it was switched off. If controls were genotyped apart from "
+            "cases, a genotyping artefact would look just like a discovery."
         )
     if adjustment and design.compares(CONTROL):
         notes += _check_covariates(design, adjustment)

@@ -12,7 +12,6 @@ from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes.rows import LANES
-from bayesmclr.likelihood.contrasts import BATCH_LIMIT
 from bayesmclr.likelihood.design import CASE, COMPLEMENT, CONTROL, PROBAND, Design
 from bayesmclr.likelihood.score import Scores, ScoreTest
 from bayesmclr.likelihood.terms import Terms
@@ -21,6 +20,8 @@ from bayesmclr.results import counted
 from bayesmclr.runtime.parallel import split
 from bayesmclr.strata import Strata
 
+BATCH_LIMIT = 3.29
+"""A test of pooling fails beyond this |z|: one null variant in a thousand."""
 CHECKS = ("control_pooling_z", "case_pooling_z")
 
 

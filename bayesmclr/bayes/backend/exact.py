@@ -21,10 +21,10 @@ from bayesmclr.arrays import Floats, Ints
 from bayesmclr.bayes.backend.compilation import MODE, ROOT
 from bayesmclr.errors import InputError
 from bayesmclr.likelihood import kernel as likelihood
+from bayesmclr.likelihood.analysis import Trusted
 from bayesmclr.likelihood.curves import EXACT_UP_TO
 from bayesmclr.likelihood.fitting import Fits, Regressions
 from bayesmclr.likelihood.kernel import LARGEST_PREDICTOR, add_weighted, dispersion
-from bayesmclr.likelihood.score import ScoreTest
 from bayesmclr.likelihood.terms import Terms
 
 MOST_WORK = 2_000_000
@@ -43,8 +43,8 @@ class Regression:
         Shape (p,).
     tested
         How many of the leading predictors are of interest.
-    overfit
-        See `Adjustment`. It is already in `predictors`.
+    tilt, temper
+        The log-likelihood is taken as (l(coefficients) - tilt @ coefficients) / temper.
     """
 
     terms: Terms
@@ -52,24 +52,51 @@ class Regression:
     offsets: Floats
     prior_scales: Floats
     tested: int
-    overfit: float = 1.0
+    tilt: Floats
+    temper: float
 
     @classmethod
-    def of(cls, test: ScoreTest, tested: Floats, scales: Floats, covariate_scale: float) -> "Regression":
-        """The regression on the columns `tested`, whose priors have `scales`, and on the covariates."""
-        adjustment, count = test.adjustment, tested.shape[1]
-        if adjustment is None:
-            return cls(test.terms, tested.astype(float), np.zeros(len(tested)), scales, count)
-        covariates = adjustment.refitted[0]
-        predictors = np.hstack([adjustment.beside_refitted(tested) * test.overfit, covariates], dtype=float)
-        scales = np.r_[scales, np.full(covariates.shape[1], covariate_scale)]
-        return cls(test.terms, predictors, adjustment.offset, scales, count, test.overfit)
+    def of(cls, part: Trusted, tested: Floats, scales: Floats, covariate_scale: float) -> "Regression":
+        """The regression on the columns `tested`, whose priors have `scales`, and on the covariates.
 
-    def widened(self, width: int) -> "Regression":
-        """The same regression with `width` coefficients. The new ones multiply zero."""
-        spare = width - len(self.prior_scales)
-        predictors = np.pad(self.predictors, [(0, 0), (0, spare)])
-        return replace(self, predictors=predictors, prior_scales=np.r_[self.prior_scales, np.ones(spare)])
+        The first columns are the variants of `part`. They share one temper, which is the largest of theirs.
+        """
+        test, variants, trust = part
+        adjustment, count = test.adjustment, tested.shape[1]
+        stretch, temper = np.full(count, test.overfit), test.overfit
+        if len(variants):
+            scores = test.scores(variants)
+            stretch = np.resize(scores.stretch * trust.enrichment, count)
+            temper = float((scores.temper * trust.temper).max())
+        covariates: Floats = np.empty((len(tested), 0))
+        offsets: Floats = np.zeros(len(tested))
+        if adjustment:
+            tested, covariates, offsets = (
+                adjustment.beside_refitted(tested),
+                adjustment.refitted[0],
+                adjustment.offset,
+            )
+        scales = np.r_[scales, np.full(covariates.shape[1], covariate_scale)]
+        tilt = np.pad(trust.tilt * scores.temper if len(variants) else [], (0, len(scales) - len(variants)))
+        return cls(
+            test.terms,
+            np.hstack([tested * stretch, covariates], dtype=float),
+            offsets,
+            scales,
+            count,
+            tilt,
+            temper,
+        )
+
+    def widened(self, spare: Floats) -> "Regression":
+        """The same regression with the `spare` columns too, whose priors are standard normal."""
+        more = spare.shape[1]
+        return replace(
+            self,
+            predictors=np.hstack([self.predictors, spare]),
+            prior_scales=np.r_[self.prior_scales, np.ones(more)],
+            tilt=np.pad(self.tilt, (0, more)),
+        )
 
     def laplace(self) -> tuple[Floats, Floats, float]:
         """The posterior's mode, a root of its covariance there, and the power that related sets call for."""
@@ -81,7 +108,7 @@ class Regression:
             prior = np.diag(self.prior_scales**-2.0) / power
             return replace(likelihood, precision=prior).maximise(np.zeros((1, len(prior))), tolerance=1e-6)
 
-        best = peak(power := 1 / self.overfit)
+        best = peak(power := 1 / self.temper)
         if self.terms.clusters:
             at = likelihood.at(best.coefficients)
             ratios = at.robust_covariance[0].diagonal() / at.covariance[0].diagonal()
@@ -163,7 +190,11 @@ def add_exact_likelihood(
         "runs": np.concatenate(runs),
         "powers": np.concatenate([counts * power for counts, power in zip(powers, tempering, strict=True)]),
     }
-    pm.Potential("likelihood", _LogLikelihood()(coefficients, *(pm.Data(*item) for item in data.items()))[0])
+    tilts = pm.Data(
+        "tilts", np.array([each.tilt * power for each, power in zip(regressions, tempering, strict=True)])
+    )
+    exact = _LogLikelihood()(coefficients, *(pm.Data(*item) for item in data.items()))[0]
+    pm.Potential("likelihood", exact - (tilts * coefficients).sum())
 
 
 @njit(nogil=True, cache=True)

@@ -8,11 +8,11 @@ from scipy.special import ndtri_exp
 
 from bayesmclr.arrays import Floats, Ints
 from bayesmclr.assoc.scan import CHI_SQUARE_MEDIAN, FEWEST_FOR_LAMBDA
-from bayesmclr.bayes.models.borrowing import batch_error_ratio, family_share
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.cohort import Cohort
 from bayesmclr.genotypes.rows import as_floats
 from bayesmclr.likelihood.design import CONTROL, Design
+from bayesmclr.likelihood.sources.layout import Layout
 from bayesmclr.results import counted
 
 WINDOW, WINDOWS, PEOPLE = 256, 8, 1000
@@ -63,7 +63,9 @@ class Background:
         effects = _binned(z / np.sqrt(inflation), error, group[clean.index])
 
         checked = table.dropna(subset="batch_z")
-        error = checked["standard_error"].to_numpy() * batch_error_ratio(design)
+        error = checked["standard_error"].to_numpy() * _check_error_ratio(
+            problem.analysis.contrasts().layouts[0]
+        )
         batches = _binned(checked["batch_z"].to_numpy(), error, np.zeros(len(checked), int))
         prior = problem.settings.prior
         batch_fit = _fit(batches, np.r_[0, prior["artefact_scales"]])
@@ -145,8 +147,23 @@ def _confounding(table: pd.DataFrame, independence: float, design: Design) -> fl
     real = 0.0
     if family > chance:
         # Effects add to each statistic in proportion to its information.
-        real = family / family_share(design)
+        real = family / _family_share(design)
     return float(1 + max(pooled - real - chance, 0))
+
+
+def _family_share(design: Design) -> float:
+    """The share of the pooled information that transmissions alone carry."""
+    terms = design.terms
+    affected, size = np.bincount(terms.member_of, terms.is_case), terms.count(design.is_distinct)
+    return float(len(design.family_terms) / 2 / (affected * (size - affected) / size).sum())
+
+
+def _check_error_ratio(layout: Layout) -> float:
+    """The standard error of the log odds ratio that ``batch_z`` tests, over that of an effect."""
+    if not layout.sources:
+        return 1.0
+    pattern = layout.pattern(np.ones(len(layout.cells), bool))
+    return float(np.sqrt(pattern.covariance[0, 0].sum() / max((pattern.loads[1:, 0] ** 2).sum(), 1e-9)))
 
 
 def _binned(z: Floats, error: Floats, group: Ints) -> pd.DataFrame:

@@ -12,7 +12,9 @@ from bayesmclr.likelihood.curves import Lines, interpolate, pieces
 
 def add_curves(problem: Problem, beta: pt.TensorVariable) -> None:
     """Add the variants' conditional log-likelihood at `beta`, one effect a variant, to the current model."""
-    curves = problem.each_block(lambda test, block: Lines.of(test, block).curves(test.terms))
+    curves = problem.each_block(
+        lambda part: part.trust.curves(Lines.of(part.test, part.variants), part.test.terms)
+    )
     table = pm.Data("curves", pieces(curves / (problem.inflation or 1)))
     pm.Potential("likelihood", interpolate(table, pm.Data("curve", np.arange(len(curves))), beta, pt).sum())
 

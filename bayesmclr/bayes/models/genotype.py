@@ -1,5 +1,7 @@
 """The general genotype model: heterozygotes and homozygotes each have their own relative risk."""
 
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 from xarray import DataTree
@@ -10,6 +12,7 @@ from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.bayes.result import summarise
 from bayesmclr.genotypes.rows import as_floats
+from bayesmclr.likelihood.analysis import Trusted
 from bayesmclr.likelihood.design import Design
 
 
@@ -22,19 +25,19 @@ def build(problem: Problem) -> pm.Model:
     """See ``models/genotype.md``."""
     prior = problem.settings.prior
     scales = np.array([prior["effect_scale"], prior["dominance_scale"]])
-    found = {
-        variant: Regression.of(
-            test,
-            codings(test.design, test.design.tile(np.array([variant])).values),
-            scales,
-            prior["covariate_scale"],
-        )
-        for test, variants in problem.likelihoods()
-        for variant in variants
-    }
-    width = max(len(regression.prior_scales) for regression in found.values())
+    found = {}
+    for test, variants, trust in problem.likelihoods():
+        for one in np.arange(len(variants))[:, None]:
+            columns = codings(test.design, test.design.tile(variants[one]).values)
+            part = Trusted(replace(test, coding="multiplicative"), variants[one], trust.take(one))
+            found[variants[one[0]]] = Regression.of(part, columns, scales, prior["covariate_scale"])
+    # The regressions must be of one size, so those with fewer covariates get columns of zeros.
+    width = max(len(each.prior_scales) for each in found.values())
+    regressions = [
+        each.widened(np.zeros((len(each.offsets), width - len(each.prior_scales))))
+        for each in map(found.__getitem__, problem.variants)
+    ]
     with pm.Model(coords={"variant": problem.variant_ids}) as model:
-        regressions = [found[variant].widened(width) for variant in problem.variants]
         coefficients = add_coefficients(regressions, problem.inflation or 1)
         pm.Deterministic("beta", coefficients[:, 0], dims="variant")
         pm.Deterministic("dominance", coefficients[:, 1], dims="variant")

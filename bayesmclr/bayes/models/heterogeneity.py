@@ -5,27 +5,37 @@ that approximation, which removes the funnel whether the groups' data are weak o
 exact.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from xarray import DataTree
 
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Floats
 from bayesmclr.bayes.models.people_groups import group_of_entries, grouped
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.bayes.result import summarise
+from bayesmclr.likelihood.analysis import Trusted
 from bayesmclr.likelihood.curves import Lines, interpolate, peak, pieces
-from bayesmclr.likelihood.score import ScoreTest
 
 
 def build(problem: Problem) -> pm.Model:
     """See ``models/heterogeneity.md``."""
     problem, group, names = grouped(problem)
 
-    def tabulate(test: ScoreTest, variants: Ints) -> Floats:
+    def tabulate(part: Trusted) -> Floats:
+        test, variants, trust = part
         lines, entries = Lines.of(test, variants), group_of_entries(test, group)
-        return np.stack([lines.curves(test.terms.among(entries == k)) for k in range(len(names))], axis=1)
+        curves = []
+        for number in range(len(names)):
+            # Each group takes its share of the bias.
+            share = test.terms.is_case[entries == number].sum() / test.terms.is_case.sum()
+            curves.append(
+                replace(trust, tilt=share * trust.tilt).curves(lines, test.terms.among(entries == number))
+            )
+        return np.stack(curves, axis=1)
 
     curves = problem.each_block(tabulate) / (problem.inflation or 1)
     estimates, informations = peak(curves)

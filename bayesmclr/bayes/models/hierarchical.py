@@ -7,7 +7,9 @@ density and one is drawn afterwards. The change of variables is exact, however w
 fits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,15 @@ from scipy.special import logsumexp
 from xarray import DataTree
 
 from bayesmclr.arrays import Floats, Ints
+from bayesmclr.bayes.models.artefacts import with_and_without_artefact
 from bayesmclr.bayes.models.background import Background
-from bayesmclr.bayes.models.borrowing import artefact_curves, borrows
 from bayesmclr.bayes.models.effect_groups import effect_groups
-from bayesmclr.bayes.problem import Problem
+from bayesmclr.bayes.problem import LANES, Problem
 from bayesmclr.bayes.registry import PRIOR_DRAWS, Description
+from bayesmclr.chromosomes import by_inheritance
 from bayesmclr.errors import InputError
-from bayesmclr.likelihood.curves import Lines, interpolate, peak, pieces
-from bayesmclr.likelihood.score import ScoreTest
+from bayesmclr.likelihood.curves import interpolate, peak, pieces
+from bayesmclr.runtime.parallel import split
 
 SIZEABLE = 0.2
 """Artefacts are a priori a small fraction of the effects whose scale is at least this."""
@@ -86,7 +89,7 @@ def build(problem: Problem) -> pm.Model:
     table = pieces(curves)
     states = States.of(table, len(curves), scales)
     if exposed.any():
-        problem.note("Controls count as far as the trios agree with them: see artefact_probability.")
+        problem.note("Each source counts as far as the checks bear it out: see artefact_probability.")
 
     coords = {"variant": problem.variant_ids, "effect_group": names, "scale": scales}
     with pm.Model(coords=coords, check_bounds=False) as model:
@@ -129,17 +132,16 @@ def build(problem: Problem) -> pm.Model:
 
 def _curves(problem: Problem, inflation: float) -> Floats:
     """Shape (variants, 2, 3, knots). The two are the same where no artefact is allowed for."""
-    # `tabulate` may travel to workers, so it must not carry the whole problem.
-    prior, checked = problem.settings.prior, problem.analysis.settings.batch_check
-
-    def tabulate(test: ScoreTest, variants: Ints) -> Floats:
-        lines, design = Lines.of(test, variants), test.design
-        pooled = shifted = lines.curves(design.terms) / inflation
-        if checked and borrows(design):
-            shifted = artefact_curves(design, lines, pooled, prior, inflation)
-        return np.stack([pooled, shifted], axis=1)
-
-    return problem.each_block(tabulate)
+    jobs, blocks = list[Callable[[], Floats]](), []
+    for inheritance, variants in by_inheritance(problem.cohort, problem.variants):
+        contrasts = problem.analysis.contrasts(inheritance).fitted()
+        problem.describe(contrasts.pooled[0])
+        for block in split(variants, LANES):
+            jobs.append(
+                partial(with_and_without_artefact, contrasts, block, problem.settings.prior, inflation)
+            )
+            blocks.append(block)
+    return problem.gathered(jobs, blocks)
 
 
 def _teaching(problem: Problem, independence: float) -> Floats:

@@ -9,14 +9,15 @@ from bayesmclr.bayes.backend.exact import Regression, add_coefficients
 from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.errors import InputError
-from bayesmclr.likelihood.score import ScoreTest
+from bayesmclr.likelihood.analysis import Trusted
 
 MOST_VARIANTS = 30
 
 
-def shared_likelihood(problem: Problem) -> tuple[ScoreTest, Floats]:
+def shared_likelihood(problem: Problem) -> tuple[Trusted, Floats]:
     """The one likelihood that all the variants share, and their values in it, of shape (rows, variants)."""
-    (test, variants), *others = problem.likelihoods()
+    part, *others = problem.likelihoods()
+    test, variants, _ = part
     if others:
         raise InputError(
             f"These variants are partly {test.design.inheritance} and partly "
@@ -29,7 +30,7 @@ def shared_likelihood(problem: Problem) -> tuple[ScoreTest, Floats]:
         problem.note(
             f"{lost:.1%} of people lack a call at one of the variants, and are left out of the joint fit."
         )
-    return test, values
+    return part, values
 
 
 def build(problem: Problem) -> pm.Model:
@@ -39,11 +40,11 @@ def build(problem: Problem) -> pm.Model:
             f"The joint model takes up to {MOST_VARIANTS} variants, not {len(problem.variants):,}. "
             "Name fewer, or lower max_hits."
         )
-    test, values = shared_likelihood(problem)
+    part, values = shared_likelihood(problem)
     prior = problem.settings.prior
     scales = np.full(len(problem.variants), prior["effect_scale"])
     with pm.Model(coords={"variant": problem.variant_ids}) as model:
-        regression = Regression.of(test, values, scales, prior["covariate_scale"])
+        regression = Regression.of(part, values, scales, prior["covariate_scale"])
         coefficients = add_coefficients([regression], problem.inflation or 1)
         pm.Deterministic("beta", coefficients[0, pm.Data("tested", np.arange(len(scales)))], dims="variant")
     return model

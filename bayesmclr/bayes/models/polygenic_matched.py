@@ -27,33 +27,34 @@ from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.errors import InputError
 from bayesmclr.kinship import Eigenbasis, Kinship
 from bayesmclr.kinship.moments import Deviations
+from bayesmclr.likelihood.analysis import Trusted
 from bayesmclr.likelihood.design import COMPLEMENT, Design
+from bayesmclr.likelihood.sources.trust import Trust
 
 
 def build(problem: Problem) -> pm.Model:
     """See ``models/polygenic-matched.md``."""
     if len(problem.variants):
-        test, counts = shared_likelihood(problem)
+        part, counts = shared_likelihood(problem)
     else:
         test = problem.analysis.contrasts(several_variants=True).pooled[0]
         test.design.require_comparison()
+        part = Trusted(test, problem.variants, Trust.complete(0, cleared=True))
         counts = np.empty((len(test.design.person), 0))
-    design = replace(test.design, terms=test.terms)
+    design = replace(part.test.design, terms=part.test.terms)
     require_few_variants(problem, len(design.terms.rows))
     prior = problem.settings.prior
     with threadpool_limits(1):
         axes = coordinates(problem, design)
         # Columns are the variants and the covariates, then the axes.
         fixed = Regression.of(
-            test,
+            part,
             counts,
             np.full(counts.shape[1], prior["effect_scale"]),
             prior["covariate_scale"],
         )
-        scales = np.r_[fixed.prior_scales, np.ones(axes.shape[1])]
-        regression = replace(
-            fixed, predictors=np.hstack([fixed.predictors, axes]), prior_scales=scales, tested=len(scales)
-        )
+        regression = replace(fixed.widened(axes), tested=len(fixed.prior_scales) + axes.shape[1])
+        scales = regression.prior_scales
         mode, root, power = regression.laplace()
     with pm.Model(coords={"variant": problem.variant_ids}) as model:
         coefficients = Approximation(mode, root @ root.T, scales, len(fixed.prior_scales)).add_coefficients(

@@ -24,11 +24,14 @@ class Rows:
         """Counts of shape (markers, people) as (rows, markers), and which markers fail the batch check."""
         people, markers = self.comparison.design.cohort, np.arange(len(counts))
         contrasts = self.comparison.contrasts.at(
-            with_values(people, pd.DataFrame(index=markers), counts.clip(0, 2))
+            with_values(
+                people, pd.DataFrame({"chromosome": "6", "base_pair_location": markers}), counts.clip(0, 2)
+            )
         )
         values = as_floats(contrasts.design.tile(markers).values[self.comparison.rows]).astype(float)
         # An allele that is too rare for a column of its own must not cost its gene the controls.
-        return values, contrasts.failures(markers) & (np.nansum(values, axis=0) >= FEWEST_COPIES)
+        distrusted = contrasts.score(markers)[0].trust.distrusted
+        return values, distrusted & (np.nansum(values, axis=0) >= FEWEST_COPIES)
 
     def trusted(self, values: Floats, failed: Bools) -> Floats:
         """A block of columns, for trios alone if any of them `failed`."""

@@ -46,25 +46,31 @@ def clogit(request: Request) -> Plan:
     if not names:
         return lacking("There is no hit to write. Name the variants.")
     jobs = list(analysis.trusted(analysis.cohort.variant_positions(names)))
-    if (rows := sum(len(test.terms.rows) * len(variants) for test, variants in jobs)) > MOST_ROWS:
+    if (rows := sum(len(test.terms.rows) * len(variants) for test, variants, _ in jobs)) > MOST_ROWS:
         raise InputError(
             f"The clogit table of {len(names):,} variants would have {rows:,} rows, and the limit is "
             f"{MOST_ROWS:,}. Name fewer variants."
         )
     table = pd.concat(
-        [_long(analysis, test, block) for test, variants in jobs for block in split(variants, LANES)]
+        [_long(analysis, test, block) for test, variants, _ in jobs for block in split(variants, LANES)]
     )
     if extra := [name for name in table if name == "offset" or name.startswith(PREFIX)]:
         table = table.fillna(dict.fromkeys(extra, 0))
         terms = " + ".join("offset(offset)" if name == "offset" else name for name in extra)
         notes.append(f"The screen's model is case ~ genotype + {terms} + strata(stratum).")
-    if any(test.terms is not test.design.terms for test, _ in jobs):
-        notes.append("Where the batch check failed, it holds transmissions alone.")
-    if (overfit := max(test.overfit for test, _ in jobs)) > 1:
+    if any(test.terms is not test.design.terms for test, *_ in jobs):
+        notes.append("Where the controls could not be relied on, it holds transmissions alone.")
+    if any(trust.corrected.any() for *_, trust in jobs):
+        notes.append("The screen allows for the sources' errors, and R will not.")
+    if (enrichment := max(trust.enrichment.max() for *_, trust in jobs)) > 1.001:
+        notes.append(
+            f"Affected siblings enrich each other, so R's estimates are {enrichment:.3f} times too large."
+        )
+    if (overfit := max(test.overfit for test, *_ in jobs)) > 1:
         notes.append(
             f"With so many covariates, R's estimates and chi-squares are about {overfit:.2f} times too large."
         )
-    if any(test.terms.clusters for test, _ in jobs):
+    if any(test.terms.clusters for test, *_ in jobs):
         notes.append("Some affected people are related, so R's standard errors need cluster(family).")
     return Plan([Output("clogit.tsv", len(table), partial(write_tsv, table))], notes)
 

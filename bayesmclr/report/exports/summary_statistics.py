@@ -112,7 +112,9 @@ def _is_sequence(alleles: pd.Series) -> Bools:
 def _metadata(request: Request, scan: Scan) -> dict[str, Any]:
     study, roles = request.study, request.study.roles
     scale = "log relative risk" if study.on_strata else "effect"
-    remarks = [f"Method {scan.method}. Beta is the {scale} for {exposure(scan, 'the effect allele')}."]
+    remarks = [
+        f"Method {scan.method}. Beta is the {scale} for {exposure(scan.genotype_model, 'the effect allele')}."
+    ]
     if scan.genotype_model == "general":
         remarks.append("The p-value has two degrees of freedom.")
     metadata: dict[str, Any] = {

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.assoc.scan import FEWEST_FOR_LAMBDA
-from bayesmclr.likelihood.contrasts import BATCH_LIMIT
+from bayesmclr.likelihood.sources.trust import UNCHECKED
 from bayesmclr.matching import Matching
 from bayesmclr.matching.pool import NOT_NEEDED
+from bayesmclr.qc.gaps import NOBODY_AFFECTED
 from bayesmclr.report.blocks import Section, Text
 from bayesmclr.report.loci import Locus
 from bayesmclr.report.results import Results
@@ -19,7 +20,7 @@ from bayesmclr.results import counted
 LAMBDA_TOLERANCE = 0.05
 LAMBDA_ERROR = 2.33
 """The standard error of lambda, times the root of the number of independent variants."""
-IMBALANCE = 0.1
+IMBALANCE = COSTLY_ERRORS = 0.1
 LOST_PEOPLE, LOST_VARIANTS = 0.1, 0.2
 
 
@@ -88,15 +89,20 @@ def _batch_check(study: Results) -> Iterator[Text]:
             "look just like a discovery. Inspect each hit's genotype clusters, or replicate it."
         )
         yield Text(text, "There was no batch check.", "screen")
-    elif "batch_z" in scan.table:
-        expected = scan.table["batch_z"].count() / 1000
-        failed = int((scan.table["batch_z"].abs() > BATCH_LIMIT).sum())
-        if failed > 2 * expected + 10:
+    elif "support" in scan.table and (count := int((scan.loci["support"] == UNCHECKED).sum())):
+        text = (
+            "They rest on people who may have been genotyped apart, and neither trios, other controls nor "
+            "neighbouring variants could rule out an artefact. Inspect their genotype clusters, or "
+            "replicate them."
+        )
+        yield Text(text, f"{counted(count, 'locus is', 'loci are')} unchecked.", "loci")
+    for error in scan.settings.source_errors or ():
+        if error["inflation"] > COSTLY_ERRORS:
             text = (
-                f"{failed:,} variants fail the batch check, where chance would fail {expected:,.0f}. Those "
-                "that fail are held to the trios' evidence, but smaller differences may pass unseen."
+                "Its allele frequencies are off across the genome, enough to raise the variance of the "
+                f"statistics by {error['inflation']:.0%}. The p-values allow for that, at a cost in power."
             )
-            yield Text(text, "The controls differ from the trios' untransmitted alleles.", "screen")
+            yield Text(text, f"Genotypes from {error['source']} differ from the others.", "screen")
 
 
 def _ancestry(study: Results) -> Iterator[Text]:
@@ -140,7 +146,8 @@ def _unsettled_searches(study: Results) -> Iterator[Text]:
 def _flagged(loci: Sequence[Locus]) -> Iterator[Text]:
     if flagged := [locus for locus in loci if locus.flags]:
         text = " ".join(f"{locus.variant_id} {listed(locus.doubts)}." for locus in flagged[:3])
-        text += f" The other {len(flagged) - 3:,} are marked too." * (len(flagged) > 3)
+        if len(flagged) > 3:
+            text += f" The other {len(flagged) - 3:,} are marked too."
         yield Text(text, f"{counted(len(flagged), 'lead variant is', 'lead variants are')} flagged.", "loci")
 
 
@@ -162,7 +169,7 @@ def _lost_people(study: Results) -> Iterator[Text]:
 def _lost_variants(study: Results) -> Iterator[Text]:
     if study.cohort is not None:
         reasons = study.cohort.excluded_variants["reason"]
-        reasons = reasons[reasons != "rare"]
+        reasons = reasons[~reasons.isin(["rare", NOBODY_AFFECTED])]
         if len(reasons) > LOST_VARIANTS * (among := len(reasons) + len(study.cohort.variants)):
             yield _loss(reasons, among, "variants were left out, rare ones aside", "Effects there go unseen.")
 

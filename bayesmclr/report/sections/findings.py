@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from bayesmclr.assoc.loci import REACH
 from bayesmclr.assoc.scan import GENOME_WIDE, Scan, hit_threshold
+from bayesmclr.bayes import MODELS
 from bayesmclr.finemapping import FineMap
+from bayesmclr.likelihood.sources.trust import CONTRADICTED, UNCHECKED
+from bayesmclr.numerics.tails import normal_log_p
 from bayesmclr.report.blocks import Section, Text
 from bayesmclr.report.loci import Locus
 from bayesmclr.report.results import Results
@@ -41,9 +45,24 @@ def findings_section(study: Results, loci: Sequence[Locus]) -> Section:
                 "This does not rule out effects too small or too rare for a study of this size."
             )
         )
+    if scan is not None and len(caught := contradicted(scan)):
+        text = (
+            f"{counted(len(caught), 'variant')} would have been a hit if every source were trusted, but "
+            f"the checks point to an artefact in {listed([*caught['suspect_source'].unique()])}."
+        )
+        blocks.append(Text(text, "Artefacts caught.", "screen"))
     for rank, fine_map in enumerate(study.fine_maps, start=1):
         blocks.append(Text(_sets_found(fine_map), "Fine-mapping", f"fine-mapping-{rank}"))
     return Section("findings", "Findings", blocks)
+
+
+def contradicted(scan: Scan) -> pd.DataFrame:
+    """The rows of the variants that only the checks keep from being hits, the strongest first."""
+    if "support" not in scan.table:
+        return scan.table.head(0)
+    rows = scan.table[scan.table["support"] == CONTRADICTED]
+    rows = rows[normal_log_p(rows["uncorrected_z"].to_numpy()) < np.log(hit_threshold(len(scan.table)))]
+    return rows.sort_values("uncorrected_z", key=np.abs, ascending=False)
 
 
 def _sets_found(fine_map: FineMap) -> str:
@@ -55,7 +74,8 @@ def _sets_found(fine_map: FineMap) -> str:
         f"{lead} alone" if size == 1 else f"{lead} with {counted(size - 1, 'other variant')}"
         for lead, size in sets[["lead", "size"]].head(MOST_TOLD).to_numpy()
     ]
-    leads += [f"{len(sets) - MOST_TOLD:,} more"] * (len(sets) > MOST_TOLD)
+    if len(sets) > MOST_TOLD:
+        leads.append(f"{len(sets) - MOST_TOLD:,} more")
     return f"{where} found {counted(len(sets), 'credible set')}: {listed(leads)}."
 
 
@@ -65,11 +85,19 @@ def _verdict(scan: Scan) -> str:
         return "No variant could be tested."
     if loci.empty:
         return f"No variant is associated at {below(threshold)}."
-    significant = int((loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)).sum())
+    reached = loci[loci["neg_log_10_p_value"] > -np.log10(GENOME_WIDE)]
+    significant, unchecked = len(reached), int((reached.get("support", pd.Series()) == UNCHECKED).sum())
     verdict = f"{_loci(significant, 'reaches', 'reach')} genome-wide significance ({below(GENOME_WIDE)})."
+    if unchecked:
+        verdict = (
+            f"{_loci(significant - unchecked, 'is a discovery', 'are discoveries')}: genome-wide significant "
+            f"({below(GENOME_WIDE)}) and checked for artefacts. "
+            f"{_loci(unchecked, 'reaches', 'reach', 'further ' if significant > unchecked else '')} that "
+            "level but could not be checked, so a genotyping artefact would look the same."
+        )
     if lesser := len(loci) - significant:
         subject, chance = (
-            _loci(lesser, "is", "are", "further " * bool(significant)),
+            _loci(lesser, "is", "are", "further " if significant else ""),
             threshold * scan.table["z"].count(),
         )
         if threshold > hit_threshold(10**9):
@@ -126,14 +154,14 @@ def _effect(study: Results, locus: Locus) -> str:
         bounds = f"95% credible interval {interval(lower, upper)}"
         if lower <= 0 <= upper:
             return (
-                f" Its effect is uncertain, and may be none: the posterior relative risk for each copy of "
-                f"allele {locus.allele} is {risk} ({bounds})."
+                f" Its effect is uncertain, and may be none: the posterior relative risk for "
+                f"{_unit(study, locus)} is {risk} ({bounds})."
             )
-        return f" Each copy of allele {locus.allele} carries a relative risk of {risk} ({bounds})."
+        return f" The relative risk for {_unit(study, locus)} is {risk} ({bounds})."
     failed = " Its posterior could not be sampled soundly." if fit else ""
     if np.isnan(beta) or study.scan is None:
         return failed
-    unit = exposure(study.scan, f"allele {locus.allele}")
+    unit = exposure(study.scan.genotype_model, f"allele {locus.allele}")
     if not study.on_strata:
         bounds = interval(*locus.bounds, number)
         return f"{failed} Beta for {unit} is {number(beta)} (95% confidence interval {bounds})."
@@ -144,7 +172,16 @@ def _effect(study: Results, locus: Locus) -> str:
     )
 
 
-def exposure(scan: Scan, allele: str) -> str:
-    """What the screen's beta is the effect of."""
+def _unit(study: Results, locus: Locus) -> str:
+    """What the posterior's beta is the effect of."""
+    assert study.posterior
+    name, settings = f"allele {locus.allele}", study.posterior.settings
+    if settings is None or MODELS[study.posterior.model].own_coding:
+        return f"each copy of {name}"
+    return exposure(settings.genotype_model, name)
+
+
+def exposure(genotype_model: str, allele: str) -> str:
+    """What beta is the effect of."""
     units = {"dominant": f"carrying {allele}", "recessive": f"two copies of {allele}"}
-    return units.get(scan.genotype_model, f"each copy of {allele}")
+    return units.get(genotype_model, f"each copy of {allele}")

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesmclr.annotation.genes import Genes
 from bayesmclr.finemapping import FineMap
 from bayesmclr.genotypes.linkage import r2_with
-from bayesmclr.likelihood.contrasts import BATCH_LIMIT
+from bayesmclr.likelihood.sources.trust import CHECKED, CONTRADICTED, UNCHECKED
 from bayesmclr.report import evidence
 from bayesmclr.report.blocks import Block, Columns, Estimate, Facts, Forest, Section, Text
 from bayesmclr.report.loci import Locus, gene_words, neighbours
@@ -20,6 +20,11 @@ from bayesmclr.report.sections.findings import exposure, finding
 from bayesmclr.report.sections.fine_mapping import covering, locus_blocks
 from bayesmclr.report.wording import allele, number, probability
 
+_SUPPORT = {
+    CHECKED: "checked: no source's error can explain it",
+    UNCHECKED: "unchecked: no check could show an artefact of this size",
+    CONTRADICTED: "contradicted: the checks point to an artefact",
+}
 MOST_LINKED = 5000
 """LD is shown for this many of a window's strongest variants. The rest are drawn as unlinked."""
 
@@ -72,13 +77,13 @@ def _estimates(study: Results, locus: Locus, designs: list[Estimate]) -> list[Bl
     if designs:
         caption += (
             " The trios' estimate needs no controls. The unrelated one sets probands and cases against "
-            "controls, ignoring parents; the two share the probands. The first three come before any batch "
-            "check."
+            "controls, ignoring parents; the two share the probands. The first three "
+            "take every source on trust."
         )
     beta = locus.value("beta")
     repeats = any(one.label == "Combined" and abs(one.beta - beta) < 0.005 for one in designs)
     if study.scan is not None and np.isfinite(beta) and not repeats:
-        detail = f"{study.scan.method}, {exposure(study.scan, 'the allele')}"
+        detail = f"{study.scan.method}, {exposure(study.scan.genotype_model, 'the allele')}"
         estimates.append(Estimate("Screen", beta, *locus.bounds, detail))
     if not study.on_strata:
         return [Forest("Beta", estimates, caption, number)] if estimates else []
@@ -129,15 +134,14 @@ def _checks(study: Results, locus: Locus) -> dict[str, str]:
             f"{value('transmitted'):,.0f} transmitted, {value('untransmitted'):,.0f} untransmitted "
             "(effect alleles of heterozygous parents)"
         )
+    if support := locus.lead.get("support"):
+        facts["support"] = _SUPPORT[support]
+    if suspect := locus.lead.get("suspect_source"):
+        facts["suspect source"] = suspect
     if np.isfinite(batch := value("batch_z")):
-        passed = (
-            "passed: untransmitted alleles agree"
-            if abs(batch) <= BATCH_LIMIT
-            else "FAILED: untransmitted alleles disagree"
-        )
-        facts["batch check"] = f"{passed} with the controls (z = {number(batch)})"
-    elif study.scan is not None and "control" in study.roles:
-        facts["batch check"] = "none"
+        facts["controls against people of like status"] = f"z = {number(batch)}"
+    if np.isfinite(quality := value("info")):
+        facts["imputation quality"] = f"{quality:.2f} in the worst source"
     for label, column in (("association", "association_probability"), ("artefact", "artefact_probability")):
         if np.isfinite(value(column)) and locus.fit["sound"]:
             facts[f"P({label})"] = probability(value(column))

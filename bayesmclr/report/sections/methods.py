@@ -6,7 +6,6 @@ from typing import Any
 
 from bayesmclr import __version__
 from bayesmclr.assoc.scan import hit_threshold
-from bayesmclr.likelihood.contrasts import BATCH_LIMIT
 from bayesmclr.matching import Matching
 from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.qc.variant_filters import FAILED_FILTER
@@ -185,10 +184,12 @@ class _Writer:
             )
         if compares == "strata" and options.get("p_values") == "saddlepoint":
             sentences.append("Small p-values came from a saddlepoint approximation.")
-        if settings.batch_check and "batch_z" in scan.table and scan.table["batch_z"].count():
+        if settings.batch_check and "support" in scan.table and "control" in study.roles:
             sentences.append(
-                f"Where untransmitted alleles differed from the matched controls (|z| > {BATCH_LIMIT}), the "
-                "larger of the combined and the family-only p-value was reported."
+                "Each source of genotypes was allowed an offset in allele frequency. Small offsets were "
+                "learned across the genome and allowed for in every test. A source was not relied on at a "
+                "variant where people of like status in other sources, or a hit's neighbours in LD, pointed "
+                "to a gross one."
             )
         return [*sentences, f"A hit is a variant with {below(hit_threshold(len(scan.table)))}."]
 

@@ -18,6 +18,7 @@ from bayesmclr.matching.pool import NOT_NEEDED
 from bayesmclr.report.blocks import Block, Cell, Columns, Facts, Section, Table
 from bayesmclr.report.loci import posterior_cell
 from bayesmclr.report.pictures import WIDE, Spots, picture
+from bayesmclr.report.sections.findings import contradicted
 from bayesmclr.report.wording import allele, number, probability
 from bayesmclr.results import Result, notes_of
 from bayesmclr.strata import Strata
@@ -68,11 +69,14 @@ def _flow(noun: str, reasons: dict[str, pd.Series]) -> Table:
     return Table.of(rows)
 
 
-def ancestry_section(ancestry: Eigenmap) -> Section:
+def ancestry_section(ancestry: Eigenmap, cohort: Cohort | None) -> Section:
     """The eigenmap and its eigenvalues."""
     pictures = []
     if ancestry.dims:
         pictures.append(picture(ancestry.plot, "People on the leading axes of ancestry, by cluster."))
+    if ancestry.dims and cohort is not None and cohort.samples["source"].nunique() > 1:
+        by_source = partial(ancestry.plot, colour_by=cohort, column="source")
+        pictures.append(picture(by_source, "The same by source. Sources must overlap to be compared."))
     if len(ancestry.eigenvalues):
         pictures.append(picture(ancestry.plot_scree, "Eigenvalues. Those clear of the rest become axes."))
     return Section("ancestry", "Ancestry", [facts(ancestry), Columns(pictures)])
@@ -112,18 +116,45 @@ def screen_section(scan: Scan) -> Section:
         )
     ]
     if scan.table["z"].count() >= FEWEST_FOR_LAMBDA:
-        rows = [
-            {
-                "Minor allele frequency": Cell(band),
-                "Variants": Cell(f"{count:,}", count),
-                "λ, median": Cell(number(median, ".3f"), median),
-                "λ, mean": Cell(number(mean, ".3f"), mean),
-            }
-            for band, count, median, mean in scan.inflation_by_frequency().to_numpy().tolist()
-        ]
         caption = "Inflation by frequency; 1 means none. For rare variants the mean is the better guide."
-        calibration.append(Table.of(rows, caption))
-    return Section("screen", "Screen", [facts(scan), manhattan, Columns(calibration)])
+        calibration.append(_inflation_table("Minor allele frequency", scan.inflation_by_frequency(), caption))
+    blocks: list[Block] = [facts(scan), manhattan, Columns(calibration)]
+    if "info" in scan.table and scan.table["z"].count() >= FEWEST_FOR_LAMBDA:
+        caption = "Inflation by the imputation quality of the worst source, after allowing for its errors."
+        blocks.append(_inflation_table("Imputation quality", scan.inflation_by_quality(), caption))
+    if len(caught := contradicted(scan)):
+        blocks.append(_artefacts_table(caught))
+    return Section("screen", "Screen", blocks)
+
+
+def _inflation_table(heading: str, bands: pd.DataFrame, caption: str) -> Table:
+    rows = [
+        {
+            heading: Cell(band),
+            "Variants": Cell(f"{count:,}", count),
+            "λ, median": Cell(number(median, ".3f"), median),
+            "λ, mean": Cell(number(mean, ".3f"), mean),
+        }
+        for band, count, median, mean in bands.to_numpy().tolist()
+    ]
+    return Table.of(rows, caption)
+
+
+def _artefacts_table(caught: pd.DataFrame, most: int = 10) -> Table:
+    rows = [
+        {
+            "Contradicted variant": Cell(row["variant_id"]),
+            "Suspect source": Cell(row["suspect_source"]),
+            "z, trusting it": Cell.of(row["uncorrected_z"], ".1f"),
+            "z, without it": Cell.of(row["z"], ".1f"),
+            "z, trios alone": Cell.of(row["family_z"], ".1f"),
+        }
+        for row in caught.head(most).to_dict("records")
+    ]
+    caption = "Variants that would have been hits, but for the checks."
+    if len(caught) > most:
+        caption += f" These are the strongest {most} of {len(caught):,}; screen.tsv has them all."
+    return Table.of(rows, caption)
 
 
 def _along_genome(table: pd.DataFrame, ax: "Axes") -> Spots:
