@@ -54,7 +54,7 @@ def map_locus(analysis: Analysis, region: Region, job: Job) -> tuple[dict[str, p
     """The tables of `FineMap` for the analysis's variants, and notes. Sets count from 1."""
     cohort, comparison = analysis.cohort, ComparedRows.of(analysis)
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        screen = Mclr(analysis.contrasts(comparison.design.inheritance))
+        screen = Mclr(analysis.screened(comparison.design.inheritance))
         (alone, *_), log_p = screen.evidence(np.arange(len(cohort.variants)))
         z, strength = alone.z, np.abs(log_p) / np.log(10)
     markers = Markers.of(comparison, np.isfinite(z), alone.trust.distrusted, job.seed)

@@ -221,6 +221,15 @@ class Analysis:
             self._built[key] = Contrasts(design, settings, self.covariates, self.conditioning)
         return self._built[key]
 
+    def screened(self, inheritance: Inheritance) -> Contrasts:
+        """The `contrasts` that give a variant's z. The classical TDT takes trios as independent."""
+        contrasts = self.contrasts(inheritance)
+        if not self.settings.trios_only or self.settings.reconstruct_parents:
+            return contrasts
+        terms = replace(contrasts.design.terms, cluster=np.zeros_like(contrasts.design.terms.cluster))
+        design = replace(contrasts.design, terms=terms, family_terms=terms, mender=None)
+        return Contrasts(design, self.settings, self.covariates, self.conditioning)
+
     def trusted(self, variants: Ints, *, together: bool = False) -> Iterator["Trusted"]:
         """Split `variants` by the likelihood to fit them on: everyone's, or the transmissions' alone.
 

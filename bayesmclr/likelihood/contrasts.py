@@ -114,6 +114,8 @@ class Contrasts:
                 parts.append(cell_sums(layout, tile))
 
         found: list[Scored] = []
+        # Each parent who has two copies of the chromosome brings a quarter of a genotype's variance.
+        family_size = len(self.design.family_terms) / (4 if self.design.inheritance == "X" else 2)
         # The small offsets were learned for the coding that beta is the effect of.
         errors = [SourceError(**fields) for fields in self.settings.source_errors or ()]
         for layout, transmissions in zip(self.layouts, self.family, strict=True):
@@ -123,7 +125,7 @@ class Contrasts:
                 measured = Measurements.of(layout, np.concatenate(sums[layout], axis=2), pooled)
                 listen = partial(self._echo, layout, variants)
                 judge = Judge(layout.sources, [] if found else errors, measured, pooled, listen)
-                trust = judge.trust(family) if self.settings.batch_check else judge.blind_trust()
+                trust = judge.trust(family, family_size) if self.settings.batch_check else judge.blind_trust()
             found.append(Scored(np.concatenate(frequencies), pooled, family, judge, trust))
         return found
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.arrays import Array, Bools, Floats, Ints
-from bayesmclr.chromosomes import MALE, Inheritance, ploidy
+from bayesmclr.chromosomes import MALE, Inheritance, by_inheritance, ploidy
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes.rows import (
@@ -16,14 +16,16 @@ from bayesmclr.genotypes.rows import (
     DIPLOID,
     FATHERS_X,
     HAPLOID,
+    LANES,
     NO_COPY,
     allele_frequency,
     read_rows,
 )
 from bayesmclr.likelihood import tiles
-from bayesmclr.likelihood.doubtful_calls import mend_doubtful
+from bayesmclr.likelihood.doubtful_calls import SAMPLE, Mender
 from bayesmclr.likelihood.sibships import Sibship, fill_sibship, incomplete_sibships
 from bayesmclr.likelihood.terms import Terms
+from bayesmclr.runtime.parallel import split
 from bayesmclr.strata.strata import Strata
 
 type Coding = Literal["multiplicative", "dominant", "recessive", "heterozygous"]
@@ -67,8 +69,8 @@ class Design:
         The likelihood of all the data.
     family_terms
         Transmissions alone.
-    mends_calls
-        See `doubtful_calls`. The classical TDT does not.
+    mender
+        What deals with trios' doubtful calls. The classical TDT has none.
 
     Examples
     --------
@@ -89,7 +91,7 @@ class Design:
     _source: Ints
     _reading: Ints
     _sibships: list[Sibship]
-    mends_calls: bool = True
+    mender: Mender | None
 
     @classmethod
     def of(
@@ -158,6 +160,7 @@ class Design:
             rows.source,
             rows.reading,
             sibships,
+            _mender(cohort, inheritance, rows),
         )
 
     @cached_property
@@ -202,8 +205,8 @@ class Design:
         genotypes = self.cohort.genotypes
         values = read_rows(genotypes, variants, self._source, self._reading)
         doubtful = np.zeros(len(variants), bool)
-        if self.mends_calls:
-            values, doubtful = mend_doubtful(values, self._children, self.ploidy)
+        if self.mender:
+            values, doubtful = self.mender(values)
         excess = tiles.add_pseudo_controls(values, self._children, doubtful)
         if not self._sibships:
             return Tile(values, None, excess)
@@ -248,6 +251,15 @@ class _Rows:
         for name, values in new.items():
             setattr(self, name, np.r_[getattr(self, name), np.broadcast_to(values, len(person))])
         return np.arange(len(self.person) - len(person), len(self.person))
+
+
+def _mender(cohort: Cohort, inheritance: Inheritance, rows: _Rows) -> Mender | None:
+    if not len(children := np.flatnonzero(rows.kind == PROBAND)):
+        return None
+    variants = dict(by_inheritance(cohort, np.arange(len(cohort.variants)))).get(inheritance, children[:0])
+    sample = split(variants[:: len(variants) // SAMPLE + 1], LANES)
+    tiles = (read_rows(cohort.genotypes, lanes, rows.source, rows.reading) for lanes in sample)
+    return Mender.of(children, rows.ploidy[children], cohort.parents[1][rows.person[children]], tiles)
 
 
 def _members(cohort: Cohort, strata: Strata, inheritance: Inheritance) -> pd.DataFrame:

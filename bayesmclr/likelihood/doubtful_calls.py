@@ -7,6 +7,10 @@ Children and parents are miscalled alike, so all children against all parents is
 each gap is filled with the mean, no trio is dropped, and the calls count as dosages do.
 """
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
@@ -18,6 +22,8 @@ TELLING, TELLING_WITH_ERRORS = 4.0, 1.5
 """The z beyond which gaps depend on the genotype. It takes less where there is a Mendel error too."""
 FEWEST_GAPS, GAPPED_SHARE = 15, 0.25
 """Fewer gaps are left alone. With gaps in this share of the trios, no other sign is needed."""
+SAMPLE, WARY_AFTER = 1024, 4
+"""Weaker signs count once that many of a sample of this size are plainly doubtful."""
 MANY_COPIES = 6
 """The net copies of an allele in Mendel errors that are more than a few stray miscalls."""
 
@@ -26,53 +32,94 @@ _PREDICTS = np.array([[0, 1, 1], [2, 0, -1], [2, -1, 0]])
 _VARIANCE = np.array([2, 3, 3])  # of each prediction, over that of a genotype
 
 
-def mend_doubtful(tile: Array, children: Ints, ploidy: Ints) -> tuple[Array, Bools]:
-    """The tile with its trios' gaps filled at the doubtful variants, and which those are.
+@dataclass(frozen=True, eq=False)
+class Mender:
+    """Finds and mends the doubtful variants of some trios.
 
-    A trio's rows are child, father and mother, from each of `children`. If any variant is doubtful, the tile
-    comes back as floats.
+    Attributes
+    ----------
+    groups
+        The first row of each trio, whose rows are child, father and mother. On X, sons and daughters are
+        apart.
+    ploidy
+        Each group's children's.
+    siblings
+        The mean number of trios that share a trio's parents, and so repeat its evidence.
+    wary
+        Many of the study's variants are plainly doubtful, so weaker signs count too.
     """
-    doubtful = np.zeros(tile.shape[1], bool)
-    # On X, sons and daughters have their own means.
-    groups = [children[ploidy[children] == copies] for copies in np.unique(ploidy[children])]
-    flaws = np.array([_sum_flaws(tile, rows) for rows in groups])
-    if not flaws.any():
+
+    groups: list[Ints]
+    ploidy: Ints
+    siblings: float
+    wary: bool = False
+
+    @classmethod
+    def of(cls, children: Ints, ploidy: Ints, mothers: Ints, sample: Iterable[Array]) -> "Mender":
+        """For the trios that start at the rows `children`, given a `sample` of tiles along the genome."""
+        kinds = np.unique(ploidy)
+        siblings = float(np.mean(np.bincount(mothers)[mothers]))
+        plain = cls([children[ploidy == copies] for copies in kinds], kinds, siblings)
+        signs = [plain._signs(tile) for tile in sample]
+        return replace(
+            plain, wary=sum(int((each.telling | each.shifted).sum()) for each in signs) >= WARY_AFTER
+        )
+
+    def __call__(self, tile: Array) -> tuple[Array, Bools]:
+        """The tile with its trios' gaps filled at the doubtful variants, and which those are.
+
+        If any variant is doubtful, the tile comes back as floats.
+        """
+        signs = self._signs(tile)
+        doubtful, means = signs.telling | (self.wary & (signs.shifted | signs.suggestive)), signs.means
+        if not doubtful.any():
+            return tile, doubtful
+        tile, lanes = as_floats(tile), np.flatnonzero(doubtful)
+        for rows, ploidy, mean in zip(self.groups, self.ploidy, means, strict=True):
+            # Children and parents must share one frequency, or its error would count as transmission.
+            copies = np.array([2, 2, 2] if ploidy == 2 else [1, 0, 2])
+            expected = np.outer(copies, mean[:, lanes].sum(axis=0) / copies.sum())
+            where = np.add.outer(rows, np.arange(3))[..., None], lanes
+            trios = tile[where]
+            # A trio with no call at all was not typed here.
+            lost = np.isnan(trios) & ~np.isnan(trios).all(axis=1, keepdims=True)
+            tile[where] = np.where(lost, expected, trios)
         return tile, doubtful
-    each = np.ones(len(tile), np.int64)
-    means = np.nan_to_num([[allele_frequency(tile, rows + j, each) for j in range(3)] for rows in groups])
-    if not (doubtful := _are_doubtful(flaws, means, len(children))).any():
-        return tile, doubtful
 
-    tile, lanes = as_floats(tile), np.flatnonzero(doubtful)
-    for rows, mean in zip(groups, means, strict=True):
-        # Children and parents must share one frequency, or its error would count as transmission.
-        copies = np.array([2, 2, 2] if ploidy[rows[0]] == 2 else [1, 0, 2])
-        expected = np.outer(copies, mean[:, lanes].sum(axis=0) / copies.sum())
-        where = np.add.outer(rows, np.arange(3))[..., None], lanes
-        trios = tile[where]
-        # A trio with no call at all was not typed here.
-        lost = np.isnan(trios) & ~np.isnan(trios).all(axis=1, keepdims=True)
-        tile[where] = np.where(lost, expected, trios)
-    return tile, doubtful
+    def _signs(self, tile: Array) -> "_Signs":
+        """Whether gaps or Mendel errors could bias the score."""
+        flaws = np.array([_sum_flaws(tile, rows) for rows in self.groups])
+        if not flaws.any():
+            none = np.zeros(tile.shape[1], bool)
+            return _Signs(none, none, none, flaws)
+        each, trios = np.ones(len(tile), np.int64), sum(map(len, self.groups))
+        means = np.nan_to_num(
+            [[allele_frequency(tile, rows + j, each) for j in range(3)] for rows in self.groups]
+        )
+        gaps, predicted = flaws[:, :3], flaws[:, 3:6]
+        errors, twice_excess = flaws[:, 6:].sum(axis=0)
+        frequency = means[:, 2].mean(axis=0) / 2
+        variance = 2 * frequency * (1 - frequency)
+
+        # The relatives of a person with no call carry the rarer allele too often.
+        surplus = np.sign(0.5 - frequency) * (predicted - gaps * (_PREDICTS @ means)).sum(axis=(0, 1))
+        by_chance = variance * (_VARIANCE @ gaps).sum(axis=0) + 4  # The 4 is for a rare allele's skew.
+        z, count = surplus / np.sqrt(self.siblings * by_chance), gaps.sum(axis=(0, 1))
+        suggestive = ((errors > 0) & (z > TELLING_WITH_ERRORS)) | (count >= GAPPED_SHARE * trios)
+
+        score_deviation = np.sqrt(trios * variance / 2)
+        shifted = np.abs(twice_excess) / 2 >= np.maximum(self.siblings * MANY_COPIES, score_deviation / 4)
+        enough = count >= FEWEST_GAPS
+        return _Signs(enough & (z > TELLING), shifted, enough & suggestive, means)
 
 
-def _are_doubtful(flaws: Floats, means: Floats, trios: int) -> Bools:
-    """Whether gaps or Mendel errors could bias the score. The arrays have a row for each group of trios."""
-    gaps, predicted = flaws[:, :3], flaws[:, 3:6]
-    errors, twice_excess = flaws[:, 6:].sum(axis=0)
-    frequency = means[:, 2].mean(axis=0) / 2
-    variance = 2 * frequency * (1 - frequency)
+class _Signs(NamedTuple):
+    """Where gaps plainly depend on the genotype, where Mendel errors shift the score, and where gaps may."""
 
-    # The relatives of a person with no call carry the rarer allele too often.
-    surplus = np.sign(0.5 - frequency) * (predicted - gaps * (_PREDICTS @ means)).sum(axis=(0, 1))
-    by_chance = variance * (_VARIANCE @ gaps).sum(axis=0) + 4  # The 4 is for a rare allele's skew.
-    telling = surplus > np.where(errors > 0, TELLING_WITH_ERRORS, TELLING) * np.sqrt(by_chance)
-    count = gaps.sum(axis=(0, 1))
-    gapped = (count >= FEWEST_GAPS) & (telling | (count >= GAPPED_SHARE * trios))
-
-    score_deviation = np.sqrt(trios * variance / 2)
-    shifted = np.abs(twice_excess) / 2 >= np.maximum(MANY_COPIES, score_deviation / 4)
-    return gapped | shifted
+    telling: Bools
+    shifted: Bools
+    suggestive: Bools
+    means: Floats
 
 
 @njit(nogil=True, cache=True)

@@ -138,8 +138,11 @@ def test_monomorphic_and_separated_variants(mixed, model):
     cohort, strata = mixed
     calls = np.zeros((2, len(cohort.samples)))
     calls[1, 60:70] = 1
-    table = bm.posterior(rebuilt(cohort, calls), strata, variants=["v1", "v2"], model=model).table
-    assert table["sound"].all()
+    options = {"cohort": rebuilt(cohort, calls), "strata": strata, "variants": ["v1", "v2"], "model": model}
+    # Ten of the cases and none of the probands are carriers, which the checks take for an artefact.
+    checked, table = (bm.posterior(**options, batch_check=check).table for check in (True, False))
+    assert checked["beta_lower"][1] <= 0
+    assert table["sound"].all() and checked["sound"].all()
     assert abs(table["beta_mean"][0]) < 0.1
     assert 0.3 < table["beta_mean"][1] < 5
 

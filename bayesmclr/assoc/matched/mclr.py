@@ -1,6 +1,6 @@
 """Matched conditional logistic regression: from scores to the columns of a screen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri_exp
@@ -8,7 +8,7 @@ from scipy.special import ndtri_exp
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.assoc.matched.estimates import GENERAL_COLUMNS, fill_estimates, fill_general
 from bayesmclr.likelihood.contrasts import Contrasts, Scored
-from bayesmclr.likelihood.score import ScoreTest
+from bayesmclr.likelihood.score import Scores, ScoreTest
 from bayesmclr.numerics.tails import NORMAL_UP_TO, normal_log_p
 from bayesmclr.runtime.checkpoints import Columns
 
@@ -24,7 +24,8 @@ class Mclr:
     Attributes
     ----------
     exact_tails
-        Use saddlepoint tails and allow for Mendel errors. Otherwise p is the normal tail of z.
+        Use saddlepoint tails and allow for Mendel errors. Otherwise, and in the TDT, p is the normal tail of
+        z.
     hit_log_p
         The natural log of the p-value below which a variant is a hit.
     """
@@ -32,6 +33,10 @@ class Mclr:
     contrasts: Contrasts
     exact_tails: bool = True
     hit_log_p: float = -np.inf
+
+    @property
+    def _is_exact(self) -> bool:
+        return self.exact_tails and not self.contrasts.settings.trios_only
 
     def evidence(self, variants: Ints) -> tuple[list[Scored], Floats]:
         """Each coding's scores at a block of variants, and the natural log of the p-value to report."""
@@ -49,7 +54,6 @@ class Mclr:
         parts, log_p = self.evidence(variants)
         first, general = parts[0], len(parts) > 1
         frequency, family, trust, hit = first.frequency, first.family, first.trust, log_p < self.hit_log_p
-        heterozygous_parents = 4 * np.nan_to_num(family.information)
         suspect = np.where(trust.distrusted, trust.suspect, parts[-1].trust.suspect)
         cleared = trust.cleared
         if general:  # The stronger of the two parts is what must be cleared.
@@ -61,9 +65,7 @@ class Mclr:
             "hit": hit,
             "family_z": family.z,
             "batch_z": trust.check_z,
-            "transmitted": np.rint(heterozygous_parents / 2 + family.score).astype(np.int32),
-            "untransmitted": np.rint(heterozygous_parents / 2 - family.score).astype(np.int32),
-        }
+        } | self._transmissions(variants, family)
         if general:
             columns["dominance_z"] = parts[1].z
         separated = self._estimate(variants, parts, columns)
@@ -73,7 +75,7 @@ class Mclr:
         minor = np.where(frequency < 0.5, 1, -1)
         rare = np.minimum(frequency, 1 - frequency) < RARE
         undertransmitted = hit & rare & (minor * family.z < -NORMAL_UP_TO)
-        errors = self.exact_tails & first.pooled.explained_by_errors & (np.abs(first.z) > NORMAL_UP_TO)
+        errors = self._is_exact & first.pooled.explained_by_errors & (np.abs(first.z) > NORMAL_UP_TO)
         flags = np.packbits([suspect >= 0, errors, undertransmitted, separated], axis=0, bitorder="little")[0]
         return columns | {
             "flag": flags,
@@ -84,8 +86,21 @@ class Mclr:
             "info": 1 - trust.doubt,
         }
 
+    def _transmissions(self, variants: Ints, family: Scores) -> Columns:
+        """The counts from heterozygous parents. They are of calls that were made, never of mended ones."""
+        design, score, information = self.contrasts.design, family.score.copy(), family.information.copy()
+        mended = np.flatnonzero(np.abs(family.stretch - 1) + np.abs(family.temper - 1) > 1e-9)
+        if len(mended) and design.mender and not design.cohort.genotypes.has_dosages:
+            plain = ScoreTest(replace(design, mender=None), design.family_terms, None).scores(
+                variants[mended]
+            )
+            score[mended], information[mended] = plain.score, plain.information
+        half = 2 * np.nan_to_num(information)
+        counts = {"transmitted": half + score, "untransmitted": half - score}
+        return {name: np.rint(values).astype(np.int32) for name, values in counts.items()}
+
     def _log_p(self, variants: Ints, found: Scored, pooled: ScoreTest, family: ScoreTest) -> Floats:
-        if not self.exact_tails:
+        if not self._is_exact:
             return normal_log_p(found.z)
         trust, plain = found.trust, np.abs(found.pooled.z)
         log_p = pooled.log_p(variants, found.pooled, ~trust.from_family)

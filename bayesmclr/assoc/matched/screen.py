@@ -1,7 +1,6 @@
 """Running the matched screen over a cohort: its options, its designs and its blocks."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -47,9 +46,7 @@ def matched_screen(
     jobs: list[tuple[Test, Ints]] = []
     suspects: list[tuple[Ints, list[str]]] = []
     for inheritance, variants in by_inheritance(cohort, np.arange(len(cohort.variants))):
-        contrasts = analysis.contrasts(inheritance)
-        if classical and not settings.reconstruct_parents:
-            contrasts = _as_independent(contrasts)
+        contrasts = analysis.screened(inheritance)
         if not jobs:
             notes += _describe(contrasts)
         if not len(contrasts.design.terms):
@@ -57,7 +54,7 @@ def matched_screen(
                 f"Nobody can be compared at the {counted(len(variants), 'variant')} on {inheritance}. "
                 "Sex chromosomes need people of known, like sex, and Y and MT need controls."
             )
-        exact_tails = p_values == "saddlepoint" and not classical
+        exact_tails = p_values == "saddlepoint"
         test: Test = Mclr(contrasts.fitted(), exact_tails, np.log(hit_threshold(len(cohort.variants))))
         if parent_of_origin:
             test = partial(_with_origin, test, cohort, probands)
@@ -107,13 +104,6 @@ def _describe_errors(table: pd.DataFrame, settings: AnalysisSettings) -> Iterato
         )
 
 
-def _as_independent(contrasts: Contrasts) -> Contrasts:
-    terms = replace(contrasts.design.terms, cluster=np.zeros_like(contrasts.design.terms.cluster))
-    return replace(
-        contrasts, design=replace(contrasts.design, terms=terms, family_terms=terms, mends_calls=False)
-    )
-
-
 def _with_origin(test: Test, cohort: Cohort, probands: Ints, variants: Ints) -> Columns:
     return test(variants) | origin_test(cohort, probands, variants)
 
@@ -126,7 +116,11 @@ def _describe(contrasts: Contrasts) -> list[str]:
     notes = []
     if design.terms.clusters:
         notes.append("Some affected people are related, so variances are robust by family (Huber-White).")
-    if unclustered := _unclustered_relatives(design):
+    if contrasts.settings.trios_only and not design.terms.clusters and _unclustered_relatives(design):
+        notes.append(
+            "The classical test takes affected siblings as independent. Method mclr allows for them."
+        )
+    elif unclustered := _unclustered_relatives(design):
         notes.append(
             f"{counted(unclustered, 'person', 'people')} with a relative in the analysis count as unrelated, "
             "because their strata or families are too large for a robust variance. If they are many, "

@@ -28,9 +28,14 @@ def build(problem: Problem) -> pm.Model:
     found = {}
     for test, variants, trust in problem.likelihoods():
         for one in np.arange(len(variants))[:, None]:
-            columns = codings(test.design, test.design.tile(variants[one]).values)
+            tile = test.design.tile(variants[one])
             part = Trusted(replace(test, coding="multiplicative"), variants[one], trust.take(one))
-            found[variants[one[0]]] = Regression.of(part, columns, scales, prior["covariate_scale"])
+            regression = Regression.of(
+                part, codings(test.design, tile.values), scales, prior["covariate_scale"]
+            )
+            if (inbreeding := test.genotype_offsets(tile, ["heterozygous"])) is not None:
+                regression = replace(regression, offsets=regression.offsets + np.nan_to_num(inbreeding[:, 0]))
+            found[variants[one[0]]] = regression
     # The regressions must be of one size, so those with fewer covariates get columns of zeros.
     width = max(len(each.prior_scales) for each in found.values())
     regressions = [

@@ -18,7 +18,8 @@ from bayesmclr.bayes.problem import Problem
 from bayesmclr.bayes.registry import Description, normal_prior
 from bayesmclr.bayes.result import summarise
 from bayesmclr.likelihood.analysis import Trusted
-from bayesmclr.likelihood.curves import Lines, interpolate, peak, pieces
+from bayesmclr.likelihood.curves import KNOTS, Lines, interpolate, peak, pieces
+from bayesmclr.likelihood.sources.trust import tilted
 
 
 def build(problem: Problem) -> pm.Model:
@@ -28,14 +29,14 @@ def build(problem: Problem) -> pm.Model:
     def tabulate(part: Trusted) -> Floats:
         test, variants, trust = part
         lines, entries = Lines.of(test, variants), group_of_entries(test, group)
-        curves = []
-        for number in range(len(names)):
-            # Each group takes its share of the bias.
-            share = test.terms.is_case[entries == number].sum() / test.terms.is_case.sum()
-            curves.append(
-                replace(trust, tilt=share * trust.tilt).curves(lines, test.terms.among(entries == number))
-            )
-        return np.stack(curves, axis=1)
+        untilted = replace(trust, tilt=0 * trust.tilt)
+        curves = np.array([untilted.curves(lines, test.terms.among(entries == k)) for k in range(len(names))])
+        # Each group takes the share of the bias that it has of the information.
+        information = -curves[:, :, 2, len(KNOTS) // 2]
+        tilts = information / (information.sum(axis=0) + 1e-12) * trust.tilt / trust.temper
+        return np.stack(
+            [tilted(own, tilt, np.ones_like(tilt)) for own, tilt in zip(curves, tilts, strict=True)], axis=1
+        )
 
     curves = problem.each_block(tabulate) / (problem.inflation or 1)
     estimates, informations = peak(curves)

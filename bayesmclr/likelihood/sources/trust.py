@@ -148,8 +148,8 @@ class Judge:
         precision[:, hits] += (echo.slope * loads) ** 2 / variance
         return replace(self.by_checks, pull=pull, precision=precision)
 
-    def trust(self, family: Scores) -> Trust:
-        """The verdicts. `family` are the scores of transmissions alone."""
+    def trust(self, family: Scores, family_size: float) -> Trust:
+        """The verdicts. Transmissions alone give `family`, and `family_size` times a genotype's variance."""
         if not self.sources:
             return self.blind_trust()
         suspect = self._suspects()
@@ -167,8 +167,9 @@ class Judge:
             temper[gross] = hidden * rest.variance / self.scores.variance[gross]
             cleared[gross] = self._cleared(rest)
 
-        left = self.scores.slope**2 / (self.scores.variance * temper)
-        enough = family.slope**2 / family.variance > FAMILY_SHARE * np.nan_to_num(left)
+        # Information is compared by design, since a gross offset distorts the variances that are seen.
+        left = np.nan_to_num(self.scores.information / temper / self.found.spread)
+        enough = np.isfinite(family.variance) & (family_size > FAMILY_SHARE * left)
         from_family = enough & ((suspect >= 0) | ~self.found.has_controls)
         usable = ~from_family & np.isfinite(self.scores.variance)
         bias, temper = np.where(usable, bias, 0), np.where(usable, temper, 1)
