@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.ancestry.basis import Basis
+from bayesmclr.ancestry.insets import Inset
 from bayesmclr.arrays import Array
 from bayesmclr.errors import InputError
 from bayesmclr.runtime.files import PathLike, atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 had no insets, and no platforms."""
 TABLES = ("table", "set_aside", "tag_snps")
 
 
@@ -28,6 +30,9 @@ def write_map(parts: dict[str, Any], path: PathLike) -> None:
         arrays |= {f"{table}.{name}": _plain(column) for name, column in parts[table].items()}
     if parts["basis"] is not None:
         arrays |= {f"basis.{name}": value for name, value in vars(parts["basis"]).items()}
+    for number, inset in enumerate(parts["insets"]):
+        arrays |= {f"inset{number}.{name}": value for name, value in vars(inset).items() if name != "basis"}
+        arrays |= {f"basis{number}.{name}": value for name, value in vars(inset.basis).items()}
     with atomic(path) as scratch, scratch.open("wb") as stream:
         np.savez(stream, allow_pickle=False, **arrays)
 
@@ -51,12 +56,13 @@ def read_map(source: PathLike) -> dict[str, Any]:
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
             version = int(arrays["eigenmap_format"])
-            if version == FORMAT_VERSION:
+            if 1 <= version <= FORMAT_VERSION:
                 return _parts(dict(arrays))
     except (BadZipFile, EOFError, KeyError, OSError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not a saved map ({error}). {remedy}") from None
     raise InputError(
-        f"{path} is a map of format {version}, and this version reads format {FORMAT_VERSION}. Fit it again."
+        f"{path} is a map of format {version}, and this version reads up to format {FORMAT_VERSION}. "
+        "Fit it again."
     )
 
 
@@ -68,9 +74,17 @@ def _parts(arrays: dict[str, Array]) -> dict[str, Any]:
             if name.startswith(prefix)
         }
 
-    fitted = under("basis.")
+    def basis(prefix: str) -> Basis:
+        fitted = under(prefix)
+        fitted.setdefault("platforms", np.zeros((len(fitted["values"]), 0), np.float32))
+        return Basis(**{field.name: fitted[field.name] for field in fields(Basis)})
+
+    insets: list[Inset] = []
+    while outline := under(f"inset{len(insets)}."):
+        insets.append(Inset(**outline, basis=basis(f"basis{len(insets)}.")))
     return {table: pd.DataFrame(under(f"{table}.")) for table in TABLES} | {
         "mapped": bool(arrays["mapped"]),
         "notes": tuple(arrays["notes"].tolist()),
-        "basis": Basis(**{field.name: fitted[field.name] for field in fields(Basis)}) if fitted else None,
+        "basis": basis("basis.") if under("basis.") else None,
+        "insets": tuple(insets),
     }

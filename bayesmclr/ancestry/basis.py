@@ -48,6 +48,8 @@ class Basis:
         The embedding's leading eigenvalues, the map's unit eigenvectors (n, dims), and their gains.
     reach
         The base's largest squared distance from its centre.
+    platforms
+        Orthonormal directions among the SNPs (L, p) that are no ancestry. Similarities leave them out.
     """
 
     route: str
@@ -64,6 +66,12 @@ class Basis:
     vectors: Floats
     gains: Floats
     reach: float
+    platforms: Floats
+
+    @property
+    def dims(self) -> int:
+        """The number of axes."""
+        return self.vectors.shape[1]
 
     @property
     def scales(self) -> Floats:
@@ -87,29 +95,37 @@ class Basis:
         shrinkage would carry them too far, since the map already leans their way.
         """
         people = genotypes.shape[1]
-        if not (people and self.vectors.shape[1]):
-            return np.zeros((people, self.vectors.shape[1])), np.ones(people, dtype=np.int64)
+        if not (people and self.dims):
+            return np.zeros((people, self.dims)), np.ones(people, dtype=np.int64)
         from scipy.spatial import KDTree
 
         base = self.base(threads).take_variants(rows)
-        newcomers = replace(base, genotypes=genotypes)
-        own, call_rates = newcomers.norms()
-        if self.route == "exact":
-            groups = split(np.arange(people), 4096)
-            vectors = np.vstack(
-                [
-                    self._exact(newcomers.take_people(part), base, own[part], call_rates[part])
-                    for part in groups
-                ]
-            )
-        else:
-            weighted = self.components * self.component_gains / self.call_rates[:, None]
-            scores = newcomers.products(lambda block: base.block(block) @ weighted) / call_rates[:, None]
-            vectors = self.smoothed(scores) if self.route == "smoothed" else scores
-        coordinates, known = vectors * self.scales, self.coordinates
-        twins = _twins(newcomers, base)
-        coordinates[twins >= 0] = known[twins[twins >= 0]]
+        everyone = replace(base, genotypes=genotypes)
+        twins, known = _twins(everyone, base), self.coordinates
+        coordinates = known[twins]
+        if (twins < 0).any():
+            coordinates[twins < 0] = self._project(everyone.take_people(twins < 0), base, rows) * self.scales
         return coordinates, self.clusters[KDTree(known).query(coordinates)[1]]
+
+    def _project(self, newcomers: Standardised, base: Standardised, rows: Ints) -> Floats:
+        own, call_rates = newcomers.norms()
+        platforms = np.linalg.qr(self.platforms[rows])[0]
+        theirs = _platform_scores(newcomers, call_rates, platforms)
+        ours = _platform_scores(base, self.call_rates, platforms)
+        if self.route == "exact":
+            own, vectors = own - (theirs**2).sum(axis=1), []
+            for part in split(np.arange(len(own)), 4096):
+                similarity = newcomers.take_people(part).products(base.block)
+                similarity /= np.outer(call_rates[part], self.call_rates)
+                similarity -= theirs[part] @ ours.T
+                typed = call_rates[part] * (len(rows) / len(self.values))
+                vectors.append(self._exact(similarity, own[part], typed))
+            return np.vstack(vectors)
+        gained = self.components * self.component_gains
+        weighted = gained / self.call_rates[:, None]
+        scores = newcomers.products(lambda block: base.block(block) @ weighted) / call_rates[:, None]
+        scores -= theirs @ (ours.T @ gained)
+        return self.smoothed(scores) if self.route == "smoothed" else scores
 
     def smoothed(self, scores: Floats) -> Floats:
         """Nystrom's formula on the weights expected of people with these principal components."""
@@ -128,9 +144,7 @@ class Basis:
 
         return np.vstack([place(people) for people in split(np.arange(len(scores)), 256)])
 
-    def _exact(self, newcomers: Standardised, base: Standardised, own: Floats, call_rates: Floats) -> Floats:
-        similarity = newcomers.products(base.block) / np.outer(call_rates, self.call_rates)
-        typed = call_rates * (len(base.values) / len(self.values))
+    def _exact(self, similarity: Floats, own: Floats, typed: Floats) -> Floats:
         similarity = _even_noise(similarity, self.components, typed, self.call_rates)
         # Joining the base would move its centre towards the newcomer.
         similarity -= own[:, None] / len(self.vectors)
@@ -143,19 +157,23 @@ class Basis:
         )
 
 
-def fit_basis(genotypes: Genotypes, others: int, options: Options) -> tuple[Basis, Bools]:
+def fit_basis(genotypes: Genotypes, others: int, options: Options, platforms: Floats) -> tuple[Basis, Bools]:
     """Fit a map to the people of `genotypes`, with `others` to be projected. Also say who stayed in it.
 
     An axis that rests on one or two people shows inbreeding, distant kinship or a stray, not a population.
-    Those people leave the base and the map is fitted again.
+    Those people leave the base and the map is fitted again. `platforms` are left out: see `Basis`.
     """
+    platforms = np.linalg.qr(platforms)[0].astype(np.float32)
     snps = genotypes.shape[0]
     stayed = np.ones(genotypes.shape[1], dtype=bool)
     for refits_left in range(REFITS, -1, -1):
         calls = np.vstack([genotypes.take_people(stayed).packed(rows) for rows in genotypes.blocks()])
         base = Standardised.of(Genotypes.from_stores(Store(int(stayed.sum()), calls)), options.threads)
         own, call_rates = base.norms()
-        components, graph, degrees, dims = _embed(base.kernel(), call_rates, snps, options)
+        kernel = base.kernel()
+        for scores in _platform_scores(base, call_rates, platforms).T:
+            kernel -= np.outer(scores, scores)
+        components, graph, degrees, dims = _embed(kernel, call_rates, snps, options)
         chosen = graph if options.embedding == "spectral" else components
         lone = _lone_people(chosen.vectors[:, : dims if options.dims is None else 0])
         if not (lone.any() and refits_left):
@@ -183,6 +201,7 @@ def fit_basis(genotypes: Genotypes, others: int, options: Options) -> tuple[Basi
         vectors=chosen.vectors[:, :dims],
         gains=graph.gains(dims) if dims and route == "exact" else np.ones(dims, np.float32),
         reach=float(own.max()),
+        platforms=platforms,
     )
     if route == "smoothed" and dims:
         # Base members go the same way as everyone else. The gains bring them back to the eigenvectors'
@@ -190,6 +209,13 @@ def fit_basis(genotypes: Genotypes, others: int, options: Options) -> tuple[Basi
         raw = basis.smoothed(basis.components)
         basis = replace(basis, gains=(raw * basis.vectors).sum(axis=0) / (raw**2).sum(axis=0))
     return basis, stayed
+
+
+def _platform_scores(people: Standardised, call_rates: Floats, platforms: Floats) -> Floats:
+    """Scores of shape (people, p), whose inner products are the platforms' part of the similarities."""
+    if not platforms.shape[1]:
+        return np.zeros((len(call_rates), 0), np.float32)
+    return people.products(lambda rows: platforms[rows]) * len(platforms) ** 0.5 / call_rates[:, None]
 
 
 def _embed(

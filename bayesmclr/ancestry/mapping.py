@@ -5,7 +5,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bayesmclr.ancestry.base_sample import choose_base, without_relatives
-from bayesmclr.ancestry.basis import fit_basis
+from bayesmclr.ancestry.insets import Inset, fit_insets, place_on_insets
 from bayesmclr.ancestry.options import (
     FEWEST_PEOPLE,
     FEWEST_SNPS,
@@ -17,15 +17,18 @@ from bayesmclr.ancestry.options import (
 )
 from bayesmclr.ancestry.outliers import set_aside_reasons
 from bayesmclr.ancestry.people import people_to_map, tabulate
+from bayesmclr.ancestry.platforms import Neighbours, fit_without_platforms
 from bayesmclr.ancestry.result import Eigenmap
 from bayesmclr.ancestry.tag_snps import NoAncestry, choose_tags
-from bayesmclr.arrays import Bools, Ints
+from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import VARIANT_TYPES, Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.genotypes.standardised import Standardised, frequencies
+from bayesmclr.results import counted
 from bayesmclr.runtime.files import PathLike
 
 THIN_PANEL = 5000
+SEPARATED = 0.6
 LEAST_BASE_CALL_RATE = 0.5
 """As a share of the median call rate. People below it are projected, lest their noise make an axis."""
 
@@ -54,12 +57,13 @@ def eigenmap(
     With standardised genotypes x at nearly independent SNPs, people are joined by edges of weight
     ``sqrt(max(x_i'x_j, 0))``. The axes are the leading non-trivial eigenvectors of ``D^-1/2 W D^-1/2``
     (Lee et al. 2010), and axis k of S is scaled by ``sqrt(lambda_k - lambda_(S+1))``. The map is fitted on
-    unrelated people, and the others are projected.
+    unrelated people, and the others are projected. A broad ancestry that has structure of its own is mapped
+    again by itself, which adds axes. An axis that a genotyping platform made is dropped.
 
     Parameters
     ----------
     dims
-        The number of axes. By default `dimension_rule` chooses it.
+        The number of axes. By default `dimension_rule` chooses it. A given number means no insets.
     onto
         Project onto this map and fit none: an `Eigenmap`, its saved file, or its study folder.
     embedding
@@ -153,7 +157,14 @@ def _fit(cohort: Cohort, people: Ints, unrelated: Bools, options: Options) -> Ei
     base = without_relatives(cohort, base, tags, options)
     _require_people(len(base))
     genotypes = tags.snps.genotypes
-    basis, stayed = fit_basis(genotypes.take_people(base), len(placed) - len(base), options)
+    beside = cohort.genotypes.take_people(base).take_variants(tags.neighbours[1])
+    basis, stayed = fit_without_platforms(
+        genotypes.take_people(base),
+        len(placed) - len(base),
+        options,
+        known=np.empty((len(tags.rows), 0)),
+        neighbours=Neighbours(tags.neighbours[0], beside),
+    )
 
     in_base = np.isin(placed, base[stayed])
     coordinates, clusters = np.empty((len(placed), basis.vectors.shape[1])), np.empty(len(placed), np.int64)
@@ -162,6 +173,28 @@ def _fit(cohort: Cohort, people: Ints, unrelated: Bools, options: Options) -> Ei
         genotypes.take_people(placed[~in_base]), np.arange(len(tags.rows)), options.threads
     )
     notes = [tags.note]
+    rows = np.arange(len(tags.rows))
+    insets: tuple[Inset, ...] = ()
+    if options.dims is None and options.embedding == "spectral":
+        insets = tuple(fit_insets(basis, rows, len(placed) - len(base), options))
+    coordinates, names = place_on_insets(
+        insets, coordinates, genotypes.take_people(placed), rows, options.threads
+    )
+    if insets:
+        notes.append(
+            f"The axes from EV{basis.dims + 1} on show structure within broad ancestries, which were mapped "
+            f"again in {counted(len(insets), 'inset')}."
+        )
+    if dropped := max(fitted.platforms.shape[1] for fitted in (basis, *(inset.basis for inset in insets))):
+        notes.append(
+            f"It drops {counted(dropped, 'axis', 'axes')} made by a genotyping platform or batch. Ancestry "
+            "would move all variants, and neighbours in LD together."
+        )
+    if _separates(coordinates, status[placed]):
+        notes.append(
+            "The map nearly separates the affected from the controls, so matching will set many aside. They "
+            "differ in ancestry, or in platform in a way that cannot be told from ancestry."
+        )
     if not in_base.all():
         notes.append(
             f"It was fitted on {in_base.sum():,} people, and the other {(~in_base).sum():,} were projected."
@@ -171,8 +204,17 @@ def _fit(cohort: Cohort, people: Ints, unrelated: Bools, options: Options) -> Ei
     if len(tags.rows) < THIN_PANEL:
         notes.append(f"With fewer than {THIN_PANEL:,} tag SNPs, a map can miss structure within a continent.")
     tag_snps = cohort.variants[[*VARIANT_TYPES]].iloc[tags.rows].reset_index(drop=True)
-    tables = tabulate(cohort, people, reasons, coordinates, clusters)
-    return Eigenmap(*tables, notes=tuple(notes), tag_snps=tag_snps, basis=basis)
+    tables = tabulate(cohort, people, reasons, coordinates, clusters, names if insets else None)
+    return Eigenmap(*tables, notes=tuple(notes), tag_snps=tag_snps, basis=basis, insets=insets)
+
+
+def _separates(coordinates: Floats, status: Floats) -> bool:
+    """Whether the axes explain most of the variance in status."""
+    if np.isnan(status).any() or not (coordinates.shape[1] and np.ptp(status)):
+        return False
+    axes, centred = coordinates - coordinates.mean(axis=0), status - status.mean()
+    explained = axes @ np.linalg.lstsq(axes, centred)[0]
+    return bool(explained @ explained > SEPARATED * centred @ centred)
 
 
 def _project(cohort: Cohort, people: Ints, onto: Eigenmap, options: Options) -> Eigenmap:
@@ -193,12 +235,13 @@ def _project(cohort: Cohort, people: Ints, onto: Eigenmap, options: Options) -> 
         reference_frequency=lambda rows: frequencies(base, rows, options.threads),
         other_frequency=lambda rows: frequencies(genotypes, rows, options.threads),
     )
-    shared = np.flatnonzero(alignment.rows >= 0)
+    shared = np.flatnonzero((alignment.rows >= 0) & cohort.well_typed[alignment.rows])
     overlap = f"{len(shared):,} of the map's {len(onto.tag_snps):,} tag SNPs"
     if len(shared) < FEWEST_SNPS:
         raise InputError(
-            f"The cohort has {overlap}, and projection needs {FEWEST_SNPS}. Check that both use the same "
-            "variant IDs or build, or fit the map on the variants that they share."
+            f"The cohort has {overlap} well typed in every source, and projection needs {FEWEST_SNPS}. "
+            "Check that both use the same variant IDs or build, or fit the map on the variants that "
+            "they share."
         )
     genotypes = genotypes.take_variants(alignment.rows[shared], swap=alignment.swap[shared])
     reasons, _ = set_aside_reasons(
@@ -207,7 +250,9 @@ def _project(cohort: Cohort, people: Ints, onto: Eigenmap, options: Options) -> 
         options.outlier_sd,
         basis.reach,
     )
-    places = basis.place(genotypes.take_people(reasons == ""), shared, options.threads)
+    genotypes = genotypes.take_people(reasons == "")
+    coordinates, clusters = basis.place(genotypes, shared, options.threads)
+    coordinates, names = place_on_insets(onto.insets, coordinates, genotypes, shared, options.threads)
     fates = pd.Series(alignment.fate).value_counts(sort=False).drop("same")
     changes = "; ".join(f"{fate}: {count:,}" for fate, count in fates.items() if count)
     notes = [f"Everyone was projected onto a saved map, using {overlap}{f' ({changes})' if changes else ''}."]
@@ -215,5 +260,5 @@ def _project(cohort: Cohort, people: Ints, onto: Eigenmap, options: Options) -> 
         notes.append("The map and the cohort are on different builds, so variants were joined by ID.")
     if len(shared) < len(onto.tag_snps) / 2:
         notes.append("With under half of the tag SNPs, places on the weaker axes are noisy.")
-    tables = tabulate(cohort, people, reasons, *places)
-    return Eigenmap(*tables, notes=tuple(notes), tag_snps=onto.tag_snps, basis=basis)
+    tables = tabulate(cohort, people, reasons, coordinates, clusters, names if onto.insets else None)
+    return Eigenmap(*tables, notes=tuple(notes), tag_snps=onto.tag_snps, basis=basis, insets=onto.insets)

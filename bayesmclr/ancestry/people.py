@@ -22,14 +22,21 @@ def people_to_map(cohort: Cohort) -> tuple[Ints, Bools]:
 
 
 def tabulate(
-    cohort: Cohort, people: Ints, reasons: Array, coordinates: Floats, clusters: Array
+    cohort: Cohort,
+    people: Ints,
+    reasons: Array,
+    coordinates: Floats,
+    clusters: Array,
+    insets: Array | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The people on the map and those set aside, each in the cohort's order.
 
-    `coordinates` and `clusters` have a row for each of `people` whose reason is empty.
+    `coordinates`, `clusters` and `insets` have a row for each of `people` whose reason is empty.
     """
     names = cohort.samples[["FID", "IID"]].iloc[people].set_axis(people)
     axes = {f"EV{axis + 1}": values for axis, values in enumerate(np.asarray(coordinates, dtype=float).T)}
     table = names[reasons == ""].assign(cluster=clusters, **axes)
+    if insets is not None:
+        table.insert(3, "inset", pd.array(insets, dtype="str"))
     set_aside = names.assign(reason=reasons).astype({"reason": str})[reasons != ""]
     return table.sort_index().reset_index(drop=True), set_aside.sort_index().reset_index(drop=True)

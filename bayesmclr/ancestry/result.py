@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesmclr.ancestry.archive import read_map, write_map
 from bayesmclr.ancestry.basis import Basis
+from bayesmclr.ancestry.insets import NO_INSET, Inset
 from bayesmclr.ancestry.outliers import NO_COORDINATES
 from bayesmclr.ancestry.people import people_to_map, tabulate
 from bayesmclr.arrays import Array, Floats
@@ -30,7 +31,7 @@ class Eigenmap(Result):
     ----------
     table
         ``FID``, ``IID``, ``cluster``, ``EV1``, ``EV2``, ... Euclidean distance in the EV columns is the
-        matching distance. Without structure there are none.
+        matching distance. Without structure there are none. A map with `insets` has a column ``inset``.
     set_aside
         ``FID``, ``IID`` and ``reason`` of the people who are not in `table`: ``ancestry outlier``,
         ``too few calls to map`` or ``no coordinates given``.
@@ -42,6 +43,8 @@ class Eigenmap(Result):
         The variants that the map was built from.
     basis
         What projection needs, including the base sample's genotypes at the tag SNPs.
+    insets
+        Closer maps of broad ancestries. Their axes follow those of `basis`.
     """
 
     table: pd.DataFrame
@@ -52,6 +55,7 @@ class Eigenmap(Result):
         default_factory=lambda: pd.DataFrame(columns=[*VARIANT_TYPES]).astype(VARIANT_TYPES)
     )
     basis: Basis | None = None
+    insets: tuple[Inset, ...] = ()
 
     @property
     def coordinates(self) -> Floats:
@@ -72,6 +76,7 @@ class Eigenmap(Result):
     def from_table(cls, source: PathLike | pd.DataFrame, cohort: Cohort) -> "Eigenmap":
         """Use coordinates as they are: an ``eigenmap.tsv``, a PLINK ``.eigenvec`` or a data frame."""
         from bayesmclr.io import read_coordinates
+        from bayesmclr.io.tables.columns import read_label
 
         people, _ = people_to_map(cohort)
         given = read_coordinates(source, cohort.samples).reindex(cohort.samples.index).iloc[people]
@@ -80,7 +85,9 @@ class Eigenmap(Result):
         labels = given["cluster"][known].fillna("0") if "cluster" in given else pd.Series(["1"] * known.sum())
         clusters = labels.astype("int64" if labels.str.fullmatch(r"\d{1,9}").all() else str).to_numpy()
         reasons = np.where(known, "", NO_COORDINATES)
-        tables = tabulate(cohort, people, reasons, coordinates[known], clusters)
+        named = read_label(source, cohort.samples, "inset")
+        insets = None if named is None else named.reindex(given.index[known]).fillna(NO_INSET).to_numpy()
+        tables = tabulate(cohort, people, reasons, coordinates[known], clusters, insets)
         return cls(*tables, notes=("The coordinates were given, and are used as they are.",))
 
     @classmethod
@@ -149,7 +156,7 @@ class Eigenmap(Result):
         axes
             Which two axes to draw.
         base
-            Draw the base sample in grey behind, to see how projected people cover it.
+            Draw the base sample in grey behind, to see how projected people cover it. Not on insets.
         column
             What to show of a cohort: ``role``, ``source``, or another column of its table.
         """
@@ -159,7 +166,9 @@ class Eigenmap(Result):
             raise InputError(f"The map has {counted(self.dims, 'axis', 'axes')}, so {axes} cannot be drawn.")
         shown = [axis for axis in axes if axis <= self.dims]
         columns = [axis - 1 for axis in shown]
-        behind = self.basis.coordinates[:, columns] if base and self.basis is not None and shown else None
+        behind = None
+        if base and self.basis is not None and shown and max(shown) <= self.basis.dims:
+            behind = self.basis.coordinates[:, columns]
         return plot_eigenmap(
             self.coordinates[:, columns],
             self._labels(colour_by, column),
@@ -173,7 +182,7 @@ class Eigenmap(Result):
         """Draw the leading eigenvalues, marking those that became axes."""
         from bayesmclr.plots.eigenmap import plot_scree
 
-        return plot_scree(self.eigenvalues, self.dims, ax=ax)
+        return plot_scree(self.eigenvalues, 0 if self.basis is None else self.basis.dims, ax=ax)
 
     def _labels(
         self, colour_by: "str | Cohort | pd.DataFrame | Array | None", column: str

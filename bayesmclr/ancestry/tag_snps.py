@@ -39,12 +39,15 @@ class Tags:
         Everyone in the cohort at these SNPs, standardised by the pilot sample's frequencies.
     pilot, structure
         The people on whom the choice was made, and their leading principal components.
+    neighbours
+        Shape (2, pairs): a tag's place in `rows`, and the position in the cohort of a variant next to it.
     """
 
     rows: Ints
     snps: Standardised
     pilot: Ints
     structure: Floats
+    neighbours: Ints
     note: str
 
 
@@ -52,6 +55,8 @@ def choose_tags(cohort: Cohort, people: Ints, options: Options) -> Tags:
     """Choose tag SNPs on a sample of the unrelated `people`, who are in order of ID."""
     placed = cohort.variants.reset_index(drop=True)[cohort.autosomal]
     _require(len(placed), "autosomal variant")
+    placed = placed[cohort.well_typed[placed.index]]
+    _require(len(placed), "variant", " that every source typed well")
     if not options.keep_long_range_ld:
         placed = placed[~in_long_range_ld(placed)]
         _require(len(placed), "variant", " outside the MHC and other regions of long-range LD")
@@ -96,7 +101,18 @@ def choose_tags(cohort: Cohort, people: Ints, options: Options) -> Tags:
     note = f"The map uses {counted(len(tags), 'tag SNP')} of {len(usable):,} common, well-called variants."
     if associated.any():
         note += f" It leaves out {associated.sum():,} that differ by status far more than the genome does."
-    return Tags(placed.index.to_numpy()[tags], snps.take_variants(tags), pilot, structure, note)
+    positions = placed.index.to_numpy()
+    which, beside = _neighbours(tags, usable[~associated])
+    neighbours = np.array([which, positions[beside]])
+    return Tags(positions[tags], snps.take_variants(tags), pilot, structure, neighbours, note)
+
+
+def _neighbours(tags: Ints, usable: Ints) -> tuple[Ints, Ints]:
+    """The usable variants on either side of each tag that are not tags, and which tag each is next to."""
+    places = np.searchsorted(usable, tags)[:, None] + [-1, 1]
+    beside = usable[np.clip(places, 0, len(usable) - 1)]
+    free = ~np.isin(beside, tags)
+    return np.nonzero(free)[0], beside[free]
 
 
 def _require(count: int, noun: str, which: str = "") -> None:

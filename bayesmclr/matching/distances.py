@@ -33,11 +33,14 @@ class Space(Protocol):
         The root of the total variance of people's places.
     sites
         A number for each person, shared by those who are interchangeable.
+    calipers
+        For each person, the furthest that a partner of theirs may be, whatever the reach of a search.
     """
 
     diameter: float
     spread: float
     sites: Ints
+    calipers: Floats
 
     def between(self, these: Ints, those: Ints) -> Floats:
         """The distance within each pair."""
@@ -49,13 +52,17 @@ class Space(Protocol):
 class MapSpace:
     """Euclidean distances between the rows of `coordinates`, computed when asked for."""
 
-    def __init__(self, coordinates: Floats, threads: int | None = None) -> None:
+    def __init__(
+        self, coordinates: Floats, threads: int | None = None, calipers: Floats | None = None
+    ) -> None:
         points = coordinates if coordinates.shape[1] else np.zeros((len(coordinates), 1))
         self.points = np.ascontiguousarray(points - (points.min(axis=0) + points.max(axis=0)) / 2 + 0.0)
         self.threads = threads
         self.diameter = float(np.linalg.norm(np.ptp(self.points, axis=0)))
         self.spread = float(np.sqrt(self.points.var(axis=0).sum()))
-        rows = self.points.view(f"V{self.points[0].nbytes}").ravel()
+        self.calipers = np.full(len(points), np.inf) if calipers is None else calipers
+        alike = np.ascontiguousarray(np.c_[self.points, self.calipers])
+        rows = alike.view(f"V{alike[0].nbytes}").ravel()
         self.sites: Ints = np.unique(rows, return_inverse=True)[1]
 
     def between(self, these: Ints, those: Ints) -> Floats:
@@ -69,10 +76,11 @@ class MapSpace:
 
     def searcher(self, offered: Ints) -> Search:
         """A search among these people."""
-        tiles = Tiles(self.points[offered])
+        tiles = Tiles(self.points[offered], self.calipers[offered])
 
         def search(askers: Ints, prices: Floats, limits: Floats, count: int, reach: float) -> Ints:
-            return tiles.search(self.points[askers], prices, limits, count, reach, self.threads)
+            reaches = np.minimum(reach, self.calipers[askers])
+            return tiles.search(self.points[askers], prices, limits, count, reaches, self.threads)
 
         return search
 
@@ -86,6 +94,7 @@ class MatrixSpace:
         # Even people of one population differ at many alleles: only the variation in distance is ancestry.
         self.spread = float(matrix[np.triu_indices(min(len(matrix), 1000), 1)].std())
         self.sites: Ints = np.arange(len(matrix))
+        self.calipers = np.full(len(matrix), np.inf)
 
     def between(self, these: Ints, those: Ints) -> Floats:
         """The distance within each pair."""

@@ -12,7 +12,7 @@ from bayesmclr.chromosomes import MALE
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import require_amount, require_choice
 from bayesmclr.matching.distances import MapSpace, MatrixSpace, Space, ibs_distances
-from bayesmclr.matching.options import check_supply, chosen_design, scales
+from bayesmclr.matching.options import check_supply, chosen_design, inset_calipers, scales
 from bayesmclr.matching.people import (
     NO_COUNTERPART,
     NO_EXACT_MATCH,
@@ -70,7 +70,8 @@ def match(
     caliper
         The longest distance from an affected person to a control of the stratum. ``auto`` is the larger
         of 0.2 times the root of the map's total variance, and the 95th percentile of the distances
-        between near neighbours. None sets no limit. Where controls are limited, a number or None
+        between near neighbours; each inset of the map also has its own. None sets no
+        limit. Where controls are limited, a number or None
         matches as many people as possible; ``auto`` does not spoil many matches to make one more.
     design
         ``full`` uses everyone who has a counterpart within the caliper. ``pair`` gives each affected
@@ -142,6 +143,16 @@ def match(
             space = MapSpace(coordinates[pool], threads)
         pairs = int(min(is_control[pool].sum(), (~is_control[pool]).sum()))
         reach, cost = scales(space, caliper, size_cost, pairs)
+        if (
+            caliper == "auto"
+            and distance == "eigenmap"
+            and ancestry is not None
+            and "inset" in ancestry.table
+        ):
+            insets = people.iloc[pool].merge(ancestry.table, on=["FID", "IID"], how="left")["inset"]
+            space = MapSpace(
+                coordinates[pool], threads, inset_calipers(coordinates[pool], insets, is_control[pool])
+            )
         shape = replace(shape, size_cost=cost if design == "full" else 0.0, exhaustive=caliper != "auto")
         plan = Optimising(people.iloc[pool], space, shape, reach, solver, cases_first, closest_controls)
 

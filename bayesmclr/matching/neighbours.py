@@ -15,26 +15,35 @@ PAIRS_A_BLOCK = 2**24
 class Tiles:
     """Points cut into compact tiles, so that a search passes over most of them by their bounding boxes."""
 
-    def __init__(self, points: Floats) -> None:
+    def __init__(self, points: Floats, calipers: Floats) -> None:
         order = np.concatenate(_bisected(points, np.arange(len(points))))
         self.members = np.pad(order, (0, -len(order) % TILE), mode="edge").reshape(-1, TILE)
         self.padding = np.arange(self.members.size).reshape(-1, TILE) >= len(order)
-        self.points = points
+        self.points, self.calipers = points, calipers
         tiled = points[self.members].astype(np.float32)
         self.coarse = np.ascontiguousarray(tiled.transpose(0, 2, 1))
         self.corners = np.ascontiguousarray([self.coarse.min(axis=2).T, self.coarse.max(axis=2).T])
 
     def search(
-        self, queries: Floats, prices: Floats, limits: Floats, count: int, reach: float, threads: int | None
+        self,
+        queries: Floats,
+        prices: Floats,
+        limits: Floats,
+        count: int,
+        reaches: Floats,
+        threads: int | None,
     ) -> Ints:
-        """For each query, the `count` best points within `reach` that score below its limit, or -1."""
+        """For each query, the `count` best points that score below its limit, or -1.
+
+        A point must be within both the query's reach and its own caliper.
+        """
         tiled_prices = np.where(self.padding, -np.inf, prices[self.members])
         # Single precision only rules points out, with room for its rounding.
         room = 1e-5 * float(max(np.abs(self.points).max(), np.abs(queries).max())) * queries.shape[1] ** 0.5
         tiles = (self.points, self.members, self.coarse, self.corners, tiled_prices, tiled_prices.max(axis=1))
 
         def work(rows: Ints) -> Ints:
-            return _search(queries[rows], limits[rows], count, float(reach), room, *tiles)
+            return _search(queries[rows], limits[rows], count, reaches[rows], self.calipers, room, *tiles)
 
         blocks = split(np.arange(len(queries)), max(1, PAIRS_A_BLOCK // len(self.points)))
         if len(blocks) == 1:
@@ -57,7 +66,8 @@ def _search(
     queries: Floats,
     limits: Floats,
     count: int,
-    reach: float,
+    reaches: Floats,
+    calipers: Floats,
     room: float,
     points: Floats,
     members: Ints,
@@ -71,7 +81,7 @@ def _search(
     scores = np.empty(count)
     gaps, squares = np.empty(tiles, np.float32), np.empty(width, np.float32)
     for query in range(len(queries)):
-        scores[:] = limits[query]
+        scores[:], reach = limits[query], reaches[query]
         gaps[:] = 0
         for axis in range(axes):
             here = np.float32(queries[query, axis])
@@ -109,7 +119,7 @@ def _search(
                     square += (points[point, axis] - queries[query, axis]) ** 2
                 distance = np.sqrt(square)
                 score, rank = distance - prices[tile, slot], count - 1
-                if distance <= reach and score < scores[rank]:
+                if distance <= min(reach, calipers[point]) and score < scores[rank]:
                     while rank and scores[rank - 1] > score:
                         scores[rank], found[query, rank] = scores[rank - 1], found[query, rank - 1]
                         rank -= 1

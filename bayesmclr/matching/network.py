@@ -189,7 +189,9 @@ class _Pricing:
         drawn = lefts * len(prices[1]) + rights
         distances = self.distances(drawn)
         gains = prices[0][lefts] + prices[1][rights] - distances / self.linker.step
-        good: Bools = (gains > TOLERANCE) & (distances <= self.linker.reach)
+        left, right = (self.linker.space.calipers[side.people] for side in self.sides)
+        reaches = np.minimum(self.linker.reach, np.minimum(left[lefts], right[rights]))
+        good: Bools = (gains > TOLERANCE) & (distances <= reaches)
         return np.unique(np.r_[from_left, from_right, drawn[good]])
 
     def _best(self, which: int, prices: list[Floats], margin: float) -> tuple[Ints, Ints]:

@@ -3,12 +3,17 @@
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 
-from bayesmclr.arrays import Bools
+from bayesmclr.ancestry.insets import NO_INSET
+from bayesmclr.arrays import Bools, Floats
 from bayesmclr.errors import InputError, require_choice
 from bayesmclr.matching.design import UNLIMITED, Design
-from bayesmclr.matching.distances import Space, neighbour_distances
+from bayesmclr.matching.distances import MapSpace, Space, neighbour_distances
 from bayesmclr.results import counted
+
+INSET_SLACK = 1.5
+"""An inset's axes are mostly noise, of which the plain rule would set aside a twentieth of the people."""
 
 
 def chosen_design(
@@ -64,11 +69,28 @@ def scales(
         return reach, 1.0
     cost = 0.0 if isinstance(size_cost, str) else float(size_cost)
     if caliper == "auto":
-        # With k controls a case, even a well-matched control's nearest case is about its k-th neighbour.
-        people = len(space.sites)
-        rank = max(1, min(people // pairs - 1, 10, people // 50))
-        reach = max(0.2 * space.spread, float(np.quantile(neighbour_distances(space, rank), 0.95)))
+        reach = _automatic_caliper(space, pairs)
     if size_cost == "auto" and caliper is not None:
         # Bias grows with the study's size times the square of the mismatch, so the cost falls as its root.
         cost = space.spread / pairs**0.5
     return reach, float(cost)
+
+
+def _automatic_caliper(space: Space, pairs: int) -> float:
+    # With k controls a case, even a well-matched control's nearest case is about its k-th neighbour.
+    people = len(space.sites)
+    rank = max(1, min(people // pairs - 1, 10, people // 50))
+    return max(0.2 * space.spread, float(np.quantile(neighbour_distances(space, rank), 0.95)))
+
+
+def inset_calipers(coordinates: Floats, insets: pd.Series, is_control: Bools) -> Floats:
+    """Each person's own caliper: the least of the automatic ones of the insets that they are in."""
+    calipers = np.full(len(insets), np.inf)
+    names = {inner[: end + 1] for inner in set(insets) - {NO_INSET} for end in range(len(inner))}
+    for name in names:
+        members = insets.str.startswith(name).to_numpy()
+        pairs = int(min(is_control[members].sum(), (~is_control[members]).sum()))
+        if members.sum() > 1:
+            caliper = INSET_SLACK * _automatic_caliper(MapSpace(coordinates[members], 1), max(pairs, 1))
+            calipers[members] = np.minimum(calipers[members], caliper)
+    return calipers

@@ -124,7 +124,11 @@ def nobody_matched(reasons: Array, caliper: float | None) -> InputError:
         NO_MAP: "Give --eigenmap or --strata from other data, or --dims 0 if all are of one population.",
         NO_VALUE: "Fill in the exact column, or relax exact.",
         NO_EXACT_MATCH: "Relax exact: no control shares a case's values.",
-        BEYOND_CALIPER: f"Widen the caliper from {caliper or 0:.3g}, or find controls of closer ancestry.",
+        BEYOND_CALIPER: (
+            "No control is like the cases on the map: they differ in ancestry, or in platform in a way that "
+            "cannot be told from it. Find controls of closer ancestry. Widen the caliper from "
+            f"{caliper or 0:.3g} only if you accept false positives."
+        ),
         TOO_FEW_CONTROLS: "Ask for fewer controls a case, or relax the caliper or exact.",
     }
     counts = pd.Series(reasons).value_counts()
