@@ -23,7 +23,7 @@ SMALLEST_CROWD = 30
 RADII = (0.2, 0.25, 0.3, 0.4, 0.5)
 """The radii that a crowd may have, as shares of the map's spread. The first is the automatic caliper."""
 FRINGE = 0.1
-"""The most people just outside a crowd, for each one inside. A cline has no such gap, so it is never cut."""
+"""The most people just outside a crowd, for each one inside. So borders run where few people are."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -167,7 +167,8 @@ def _fit(cohort: Cohort, people: Ints, unrelated: Bools, options: Options) -> Ei
     )
 
     in_base = np.isin(placed, base[stayed])
-    coordinates, clusters = np.empty((len(placed), basis.vectors.shape[1])), np.empty(len(placed), np.int64)
+    coordinates: Floats = np.empty((len(placed), basis.dims))
+    clusters = np.empty(len(placed), np.int64)
     coordinates[in_base], clusters[in_base] = basis.coordinates, basis.clusters
     coordinates[~in_base], clusters[~in_base] = basis.place(
         genotypes.take_people(placed[~in_base]), np.arange(len(tags.rows)), options.threads

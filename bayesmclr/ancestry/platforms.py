@@ -17,13 +17,17 @@ import numpy as np
 
 from bayesmclr.ancestry.basis import Basis, fit_basis
 from bayesmclr.ancestry.options import Options
+from bayesmclr.ancestry.tag_snps import MEDIAN_CHI_SQUARE
 from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.genotypes import Genotypes
 from bayesmclr.genotypes.standardised import Standardised, evenly
 
 MOST_PLATFORMS = 4
 TESTED_SNPS = 6000
+FEWEST_TESTED = 100
 LEAST_LD = 0.3
+LEAST_SPREAD = 0.7
+"""A variant whose standardised genotypes vary less among the people on an axis says little about it."""
 LEAST_ON_MAP = 0.1
 """A direction of which the map shows a smaller share of the variance does no harm."""
 SURE = 3.0
@@ -54,56 +58,89 @@ def fit_without_platforms(
     return basis, stayed
 
 
+@dataclass(frozen=True, eq=False)
+class _Evidence:
+    """Some tag SNPs' trends along the base's principal components.
+
+    Attributes
+    ----------
+    scores, overfit
+        Shape (rows, components). Their sum is the loading, and `scores` is what it would be if the variant
+        had had no say in the component.
+    residuals
+        What the components leave of the genotypes, shape (rows, people).
+    negligible
+        The excess of real ancestry that may be lost with a platform.
+    """
+
+    rows: Ints
+    scores: Floats
+    overfit: Floats
+    residuals: Floats
+    negligible: float
+
+    @classmethod
+    def of(cls, basis: Basis, threads: int | None) -> "_Evidence":
+        people, snps = len(basis.components), len(basis.values)
+        rows = evenly(np.arange(snps), TESTED_SNPS)
+        loadings, residuals = _regressed(basis.base(threads).block(rows), basis.components)
+        # In the spiked covariance model with g people a variant, a spike s has the eigenvalue
+        # (1 + s)(1 + g / s), and a share g / (s + g) of a loading is the variant's own noise.
+        ratio = max(people / snps, basis.noise**2 * people)
+        above = np.maximum(basis.strengths.astype(float) - ratio, 2 * ratio**0.5)
+        spikes = (above + np.sqrt(np.maximum(above**2 - 4 * ratio, 0))) / 2
+        overfit = loadings * (ratio / (spikes + ratio))
+        # No map can show an excess below the root of g.
+        return cls(rows, loadings - overfit, overfit, residuals, min(ratio**0.5 / 2, 0.3))
+
+
 def _platform_trend(basis: Basis, neighbours: Neighbours | None, threads: int | None) -> Floats | None:
-    """A value for each base member that follows a platform and no ancestry, if there is one."""
-    base, axes = basis.base(threads), basis.components
-    rows = evenly(np.arange(len(base.values)), TESTED_SNPS)
-    loadings, residuals = _regressed(base.block(rows), axes)
+    """A value for each base member that follows a platform and no ancestry, if there is one.
 
-    # An axis leans towards the noise of the variants that made it. In the spiked covariance model, with g
-    # people a variant, a spike s has the eigenvalue (1 + s)(1 + g / s), and g / (s + g) of a loading is that.
-    ratio = max(len(axes) / len(base.values), basis.noise**2 * len(axes))
-    above = np.maximum(basis.strengths.astype(float) - ratio, 2 * ratio**0.5)
-    spikes = (above + np.sqrt(np.maximum(above**2 - 4 * ratio, 0))) / 2
-    overfit = loadings * (ratio / (spikes + ratio))
-    scores = loadings - overfit
-    # A map cannot show an excess below the root of g, so half of that is lost in any case.
-    negligible = min(ratio**0.5 / 2, 0.3)
+    An eigenvector can mix a platform with ancestry, so each test first seeks its own purest combination.
+    """
+    evidence = _Evidence.of(basis, threads)
+    directions = _sparsest_directions(evidence.scores)
+    trends = (basis.components @ directions).astype(np.float32)
+    spreads = np.sqrt(evidence.residuals**2 @ trends**2)
+    for direction, trend, spread in zip(directions.T, trends.T, spreads.T, strict=True):
+        varies = spread > LEAST_SPREAD
+        z = evidence.scores[varies] @ direction / spread[varies]
+        if _on_map(trend, basis) and _spares_most_variants(z, evidence.negligible):
+            return trend
+    if neighbours is not None:
+        scores, echoes, ld = _linked_pairs(evidence, neighbours, basis.components, threads)
+        if (unechoed := _direction_without_echo(scores, echoes, ld, evidence.negligible)) is not None:
+            trend = (basis.components @ unechoed).astype(np.float32)
+            return trend if _on_map(trend, basis) else None
+    return None
 
-    def matters(trends: Floats) -> Bools:
-        on_map = np.linalg.qr(basis.vectors)[0].T @ trends
-        return (on_map**2).sum(axis=0) > LEAST_ON_MAP
 
-    # An eigenvector can mix a platform with ancestry, so each test first finds its own purest directions.
-    directions = _sparsest_directions(scores)
-    trends = (axes @ directions).astype(np.float32)
-    spreads = np.sqrt(residuals**2 @ trends**2)
-    for which in np.flatnonzero(matters(trends)):
-        # A variant that barely varies among the people on an axis says nothing about it.
-        varies = spreads[:, which] > 0.7
-        if _spares_most_variants(scores[varies] @ directions[:, which] / spreads[varies, which], negligible):
-            return trends[:, which]
+def _on_map(trend: Floats, basis: Basis) -> bool:
+    return bool(((trend @ basis.vectors) ** 2).sum() > LEAST_ON_MAP)
 
-    if neighbours is None:
-        return None
-    pairs = np.flatnonzero(np.isin(neighbours.tags, rows))
-    pairs = evenly(pairs, TESTED_SNPS)
-    if not len(pairs):
-        return None
-    tags = np.searchsorted(rows, neighbours.tags[pairs])
-    beside = Standardised.of(neighbours.genotypes.take_variants(pairs), threads).block(np.arange(len(pairs)))
-    echoes, left = _regressed(beside, axes)
-    own_sd, left_sd = residuals[tags].std(axis=1), np.maximum(left.std(axis=1), 1e-6)
-    ld = np.einsum("ij,ij->i", residuals[tags], left) / len(axes) / np.maximum(own_sd, 1e-6) / left_sd
-    linked = (np.abs(ld) > LEAST_LD) & (own_sd > 0.7) & (left_sd > 0.7)
-    if linked.sum() < 100:
-        return None
-    ld, tags, own_sd = ld[linked], tags[linked], own_sd[linked, None]
-    echoes = echoes[linked] / left_sd[linked, None] - ld[:, None] * overfit[tags] / own_sd
-    direction = _direction_without_echo(scores[tags] / own_sd, echoes, ld, negligible)
-    if direction is None or not matters(axes @ direction[:, None])[0]:
-        return None
-    return (axes @ direction).astype(np.float32)
+
+def _linked_pairs(
+    evidence: _Evidence, neighbours: Neighbours, axes: Floats, threads: int | None
+) -> tuple[Floats, Floats, Floats]:
+    """For tags in LD with a neighbour: their z on each axis, the neighbour's, and the LD net of the axes."""
+    pairs = evenly(np.flatnonzero(np.isin(neighbours.tags, evidence.rows)), TESTED_SNPS)
+    if len(pairs) < FEWEST_TESTED:
+        return evidence.scores[:0], evidence.scores[:0], np.empty(0)
+    tags = np.searchsorted(evidence.rows, neighbours.tags[pairs])
+    beside = Standardised.of(neighbours.genotypes.take_variants(pairs), threads)
+    loadings, theirs = _regressed(beside.block(np.arange(len(pairs))), axes)
+    ours = evidence.residuals[tags]
+
+    def covariance(first: Floats, second: Floats) -> Floats:
+        return np.einsum("ij,ij->i", first, second)[:, None] / len(axes)
+
+    our_sd, their_sd = (np.sqrt(covariance(each, each) + 1e-12) for each in (ours, theirs))
+    ld = covariance(ours, theirs) / our_sd / their_sd
+    # The tag's noise, towards which the axes lean, is partly its neighbour's too.
+    echoes = loadings / their_sd - ld * evidence.overfit[tags] / our_sd
+    linked = ((np.abs(ld) > LEAST_LD) & (np.minimum(our_sd, their_sd) > LEAST_SPREAD))[:, 0]
+    return (evidence.scores[tags] / our_sd)[linked], echoes[linked], ld[linked, 0]
 
 
 def _regressed(block: Floats, axes: Floats) -> tuple[Floats, Floats]:
@@ -128,11 +165,12 @@ def _sparsest_directions(scores: Floats) -> Floats:
 
 def _spares_most_variants(z: Floats, negligible: float) -> bool:
     """Whether z is a mixture of two normals of which the quieter has no excess to speak of."""
-    if len(z) < 100:
+    if len(z) < FEWEST_TESTED:
         return False
     excess = float(np.mean(z**2)) - 1
-    if excess <= negligible or np.median(z**2) / 0.4549 - 1 > 0.7 * excess:
+    if excess <= negligible or np.median(z**2) / MEDIAN_CHI_SQUARE - 1 > 0.7 * excess:
         return False
+    # The likelihood is tabulated over the quiet variants' excess and the share of loud ones.
     counts, edges = np.histogram(np.sqrt(np.abs(z)), 60)
     squares = ((edges[1:] + edges[:-1]) / 2) ** 4
     quiet = np.r_[np.linspace(0, negligible, 4), np.geomspace(negligible, excess, 16)[1:-1], excess / 2]
@@ -149,6 +187,8 @@ def _spares_most_variants(z: Floats, negligible: float) -> bool:
 
 def _direction_without_echo(scores: Floats, echoes: Floats, ld: Floats, negligible: float) -> Floats | None:
     """The unit combination of axes whose excess is least echoed by LD, if that echo is negligible."""
+    if len(ld) < FEWEST_TESTED:
+        return None
     spreads = scores.std(axis=0)
     echoed = (scores * ld[:, None]).T @ echoes / (ld @ ld) / np.outer(spreads, spreads)
     direction = np.linalg.eigh(echoed + echoed.T)[1][:, 0] / spreads
@@ -157,4 +197,4 @@ def _direction_without_echo(scores: Floats, echoes: Floats, ld: Floats, negligib
     slope = ld @ (z * echo) / (ld @ ld)
     margin = SURE * np.linalg.norm(ld * (z * echo - slope * ld)) / (ld @ ld)
     ancestry, excess = slope - 1, np.mean(z**2) - 1
-    return direction if ancestry - margin <= negligible and ancestry + margin < excess / 2 else None
+    return direction if ancestry - margin <= negligible and ancestry + margin < 0.75 * excess else None

@@ -110,7 +110,7 @@ def choose_tags(cohort: Cohort, people: Ints, options: Options) -> Tags:
 def _neighbours(tags: Ints, usable: Ints) -> tuple[Ints, Ints]:
     """The usable variants on either side of each tag that are not tags, and which tag each is next to."""
     places = np.searchsorted(usable, tags)[:, None] + [-1, 1]
-    beside = usable[np.clip(places, 0, len(usable) - 1)]
+    beside = usable.take(places.astype(np.int64), mode="clip")
     free = ~np.isin(beside, tags)
     return np.nonzero(free)[0], beside[free]
 

@@ -64,6 +64,27 @@ def test_status_driven_by_population(data, name, base, bounds):
     check(f"{name}, base {base}", runs, 1.5, bounds)
 
 
+@pytest.mark.realdata
+@pytest.mark.parametrize(
+    ("name", "population"),
+    [("1kg_phase1", each) for each in ("TSI", "FIN", "JPT", "LWK")]
+    + [("hapmap3_founders", each) for each in ("TSI", "JPT", "LWK")],
+)
+def test_cases_of_a_population_that_the_controls_lack(data, name, population):
+    panel = bm.read(data / name / f"{name}.bed")
+    labels = panel.samples.merge(pd.read_csv(data / name / "samples.tsv", sep="\t", dtype=str), on="IID")
+    samples = panel.samples.assign(status=(labels["population"] == population).to_numpy(float))
+    cohort = Cohort(samples.assign(father="", mother=""), panel.variants, panel.genotypes)
+    try:
+        _, matched, kept = inflation(cohort, np.arange(len(panel.variants)) % 4 > 0)
+    except bm.InputError as refusal:
+        print(f"\n{name}, {population}: refused")
+        assert "No control is like the cases" in str(refusal)
+    else:
+        print(f"\n{name}, {population}: lambda {matched:.3f} in {kept * len(samples):.0f} people")
+        assert matched < 1.075  # Three standard errors, on 3,500 variants.
+
+
 @pytest.mark.parametrize(
     ("structure", "fst", "options"),
     [
