@@ -105,7 +105,8 @@ def _crowds(points: Floats) -> list[tuple[Floats, float, Bools]]:
         distance = np.linalg.norm(points - centre, axis=1)
         for radius in radii:
             inside, near = free & (distance <= radius), free & (distance <= 1.5 * radius)
-            if inside.sum() >= SMALLEST_CROWD and (near & ~inside).sum() <= FRINGE * inside.sum():
+            fringe = (distance <= 1.5 * radius) & ~inside
+            if inside.sum() >= SMALLEST_CROWD and fringe.sum() <= FRINGE * inside.sum():
                 # The fringe goes in too, so that the border is far from nearly everyone.
                 if not near.all():
                     crowds.append((centre, 1.5 * float(radius), near))

@@ -30,27 +30,19 @@ def inflation(cohort, seen, **options):
     )
 
 
-def check(label, runs, least_unmatched, bounds=TARGET):
+def check(label, runs, least_unmatched):
     unmatched, matched, kept = np.mean(runs, axis=0)
     span = f"{min(run[1] for run in runs):.3f} to {max(run[1] for run in runs):.3f}"
     print(f"\n{label}: lambda {unmatched:.2f} unmatched, {matched:.3f} matched ({span}); {kept:.0%} kept")
     assert unmatched > least_unmatched
-    assert bounds[0] < matched < bounds[1]
+    assert TARGET[0] < matched < TARGET[1]
     assert kept > 0.7
 
 
 @pytest.mark.realdata
-@pytest.mark.parametrize(
-    ("name", "base", "bounds"),
-    [
-        ("hapmap3_founders", "auto", TARGET),
-        ("hapmap3_founders", "controls", TARGET),
-        ("1kg_phase1", "auto", TARGET),
-        # This misses the target: lambda is 1.031, with a standard error of 0.008. The bounds allow two.
-        ("1kg_phase1", "controls", (1.015, 1.047)),
-    ],
-)
-def test_status_driven_by_population(data, name, base, bounds):
+@pytest.mark.parametrize("base", ["auto", "controls"])
+@pytest.mark.parametrize("name", ["hapmap3_founders", "1kg_phase1"])
+def test_status_driven_by_population(data, name, base):
     panel = bm.read(data / name / f"{name}.bed")
     labels = panel.samples.merge(pd.read_csv(data / name / "samples.tsv", sep="\t", dtype=str), on="IID")
     home, names = pd.factorize(labels["population"], sort=True)
@@ -61,7 +53,7 @@ def test_status_driven_by_population(data, name, base, bounds):
         samples = panel.samples.assign(status=(rng.random(len(home)) < risk[home]).astype(float))
         seen = (np.arange(len(panel.variants)) + seed) % 3 > 0
         runs.append(inflation(Cohort(samples, panel.variants, panel.genotypes), seen, base=base))
-    check(f"{name}, base {base}", runs, 1.5, bounds)
+    check(f"{name}, base {base}", runs, 1.5)
 
 
 @pytest.mark.realdata

@@ -23,7 +23,9 @@ METHODS = {"least distance": {"caliper": None}, "caliper only": {"size_cost": 0}
 def measured(cohort, ancestry, methods=METHODS):
     """Lambda (the mean chi-square), effective size and share of people kept, for each method."""
     no_axes = replace(ancestry, table=ancestry.table[["FID", "IID", "cluster"]])
-    results = {"unmatched": bm.match(cohort, no_axes)}
+    # With their parents, probands would let the screen learn the confounding and allow for it.
+    pooled = bm.match(cohort, no_axes).table.replace({"role": {"proband": "case"}})
+    results = {"unmatched": bm.Strata(pooled)}
     results |= {name: bm.match(cohort, ancestry, solver="ortools", **methods[name]) for name in methods}
     return pd.DataFrame(
         {
