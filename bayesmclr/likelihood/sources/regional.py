@@ -24,6 +24,8 @@ from bayesmclr.likelihood.quadratic import Expansion, fit
 PROXIES = 4
 RATES = np.r_[0, 0.004 * 2.0 ** np.arange(7)]
 """The rates of error that a marker can have in a batch."""
+ONE_WAY = (1.0, 0.5, 0.25)
+"""The possible shares of a batch's errors that do not cancel."""
 SLACK = 0.1
 """The share by which discordance can differ without any error, because the fit is not the truth."""
 EVIDENCE = 5.0
@@ -90,7 +92,7 @@ def regional_variance(
     for batch in range(len(batches)):
         chance = _chances_of_rates(excess[batch], noise[batch], own.predicted)
         if chance is not None:
-            variance += _squared_offsets(chance, leverage[batch] * RATES, own)
+            variance += _from_discordance(chance, leverage[batch] * RATES, own)
     if gaps is not None:
         variance += _from_lost_calls(gaps.missing, batches, residual, own)
     return variance
@@ -165,6 +167,18 @@ def _chances_of_rates(excess: Floats, noise: Floats, predicted: Floats) -> Float
     return likelihood * (prior + 0.1 * (1 - prior[0]) / len(RATES))
 
 
+def _from_discordance(chance: Floats, offsets: Floats, own: _OwnParts) -> Floats:
+    """The expected squared offsets in one batch, whose errors would give `offsets` if all went one way.
+
+    Those of imputation mostly cancel. The markers' own scores show which of `ONE_WAY` fits the batch.
+    """
+    squares, evidence = zip(
+        *(_squared_offsets(chance, share * offsets, own) for share in ONE_WAY), strict=True
+    )
+    weights = np.exp(np.array(evidence) - max(evidence))
+    return np.average(squares, axis=0, weights=weights)
+
+
 def _from_lost_calls(missing: Bools, batches: Floats, residual: Floats, own: _OwnParts) -> Floats:
     """The expected squared offsets of markers whose calls are lost more often on one side.
 
@@ -177,11 +191,11 @@ def _from_lost_calls(missing: Bools, batches: Floats, residual: Floats, own: _Ow
     noise = np.sum((batches * residual.astype(np.float32) ** 2) @ lost, axis=0, where=typed)
     uneven = imbalance**2 > UNEVEN**2 * noise
     chance = np.tile(LOST_CHANCES, (len(imbalance), 1))
-    return _squared_offsets(chance, np.outer(imbalance * uneven, LOST_ERRORS), own)
+    return _squared_offsets(chance, np.outer(imbalance * uneven, LOST_ERRORS), own)[0]
 
 
-def _squared_offsets(chance: Floats, offsets: Floats, own: _OwnParts) -> Floats:
-    """Each marker's expected squared offset, given its own score too.
+def _squared_offsets(chance: Floats, offsets: Floats, own: _OwnParts) -> tuple[Floats, float]:
+    """Each marker's expected squared offset given its own score too, and the scores' log likelihood.
 
     A score that its proxies do not share is noise, one of the `offsets`, or the work of the region's cause.
     """
@@ -190,8 +204,8 @@ def _squared_offsets(chance: Floats, offsets: Floats, own: _OwnParts) -> Floats:
     with_effect = _log_normal(score, information + offsets**2 + (EFFECT_SCALE * information) ** 2)
     log_chance = np.logaddexp(without_effect + np.log1p(-causal), with_effect + np.log(causal))
     log_chance += np.log(chance + 1e-300)
-    posterior = np.exp(log_chance - log_chance.max(axis=1, keepdims=True))
-    return np.vecdot(posterior, offsets**2) / posterior.sum(axis=1)
+    evidence = np.logaddexp.reduce(log_chance, axis=1, keepdims=True)
+    return np.vecdot(np.exp(log_chance - evidence), offsets**2), float(evidence.sum())
 
 
 def _log_normal(deviation: Floats, variance: Floats) -> Floats:
