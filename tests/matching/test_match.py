@@ -301,3 +301,13 @@ def test_controls_are_not_borrowed_where_ancestry_cannot_be_mapped():
     unrelated = cohort.exclude_samples(cohort.roles["role"].isin(["proband", "parent"]), "no trios")
     with pytest.raises(bm.InputError, match="--dims 0"):
         bm.match(unrelated, bm.eigenmap(unrelated))
+
+
+def test_an_inset_has_a_caliper_of_its_own():
+    near = np.linspace(0, 0.1, 30)
+    cohort, ancestry = line([*near, *(near + 1), 100], [*near, 101])
+    assert match(cohort, ancestry).set_aside.empty
+    inside = ancestry.table["EV1"] < 50
+    closer = replace(ancestry, table=ancestry.table.assign(inset=np.where(inside, "A", "none")))
+    assert reasons(match(cohort, closer)).keys() == {f"a{number}" for number in range(30, 60)}
+    assert match(cohort, closer, caliper=2).set_aside.empty
