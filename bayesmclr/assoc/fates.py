@@ -8,6 +8,7 @@ import pandas as pd
 from bayesmclr.assoc.registry import METHODS
 from bayesmclr.assoc.scan import Scan
 from bayesmclr.cohort import Cohort
+from bayesmclr.kinship.subjects import kin_of_the_unused
 from bayesmclr.strata import Strata
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def _by_method(
         people.loc[unused, "role"] = "excluded"
         unexplained = (people.loc[unused, "reason"] == "") | people.loc[unused, "trait"].notna()
         people.loc[unused[unexplained], "reason"] = "not used by this method"
+    else:
+        samples = samples[~kin_of_the_unused(cohort)]
     measured = samples["trait"].notna() & (cohort.samples["status"].count() == 0)
     known = [samples["status"] == 1, samples["status"] == 0, measured]
     roles = np.select(known, ["case", "control", "measured"], "excluded")

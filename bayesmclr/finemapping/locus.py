@@ -17,6 +17,7 @@ from bayesmclr.finemapping.configurations import AGREEMENT, Configurations, Prio
 from bayesmclr.finemapping.sets import CredibleSet, credible_sets, standardised
 from bayesmclr.likelihood.analysis import Analysis
 from bayesmclr.likelihood.complete import ComparedRows, Markers
+from bayesmclr.likelihood.contrasts import Scored
 from bayesmclr.results import counted
 
 IMPURE_BELOW = 0.5
@@ -70,6 +71,7 @@ def map_locus(analysis: Analysis, region: Region, job: Job) -> tuple[dict[str, p
     searched = np.flatnonzero(pooled)
     values = markers.values if len(searched) == len(pooled) else markers.values.take(searched, axis=1)
     gaps = None if markers.gaps is None else markers.gaps.among(searched)
+    bias, extra_variance = _known_errors(alone, markers)
     found = explore(
         markers.comparison,
         values,
@@ -77,6 +79,8 @@ def map_locus(analysis: Analysis, region: Region, job: Job) -> tuple[dict[str, p
         job.prior,
         job.seed,
         job.threads,
+        bias=bias[searched],
+        extra_variance=extra_variance[searched],
         gaps=gaps,
         seek_errors=analysis.settings.batch_check,
     )
@@ -122,6 +126,16 @@ def map_locus(analysis: Analysis, region: Region, job: Job) -> tuple[dict[str, p
         "linkage": _linkage(ids, shown, unit[:, marker[shown]] * markers.sign[shown]),
     }
     return tables, [*_notes(table, found, described, job), *notes]
+
+
+def _known_errors(alone: Scored, markers: Markers) -> tuple[Floats, Floats]:
+    """The bias and the extra variance that the screen allowed for in each marker's score."""
+    columns, first = np.unique(markers.marker, return_index=True)
+    first = first[columns >= 0]
+    trust, variance = alone.trust.take(first), alone.pooled.variance[first]
+    # A distrusted variant's doubtful calls are gone already, and their error with them.
+    usable = ~trust.distrusted & np.isfinite(variance)
+    return np.where(usable, trust.bias, 0), np.where(usable, variance * (trust.temper - 1), 0).clip(min=0)
 
 
 def _describe_sets(table: pd.DataFrame, sets: list[CredibleSet]) -> pd.DataFrame:
@@ -191,7 +205,7 @@ def _notes(table: pd.DataFrame, found: Configurations, sets: pd.DataFrame, job: 
         )
     if failed := int((table["flag"] == "batch").sum()):
         notes.append(
-            f"{counted(failed, 'variant')} failed the batch check, so only trios' calls count there."
+            f"{counted(failed, 'variant')} had a source with a gross error, so only trios' calls count there."
         )
     if found.doubted:
         notes.append(

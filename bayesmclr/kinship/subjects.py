@@ -7,16 +7,23 @@ import numpy as np
 import pandas as pd
 
 from bayesmclr.analysed import Analysed, allele_counts, covariate_values, phenotype
-from bayesmclr.arrays import Floats, Ints
+from bayesmclr.arrays import Bools, Floats, Ints
 from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.kinship.moments import centred_counts
 from bayesmclr.kinship.result import Kinship
 from bayesmclr.numerics.regression import orthonormal_design
+from bayesmclr.pedigree import KIN_OF_THE_UNUSED
 from bayesmclr.runtime.files import PathLike
 
 FEWEST_SPARE = 10
 """The fewest people, beyond one for each covariate."""
+
+
+def kin_of_the_unused(cohort: Cohort) -> Bools:
+    """The unaffected relatives of cases who were left out. Their risk alleles make them no controls."""
+    unaffected = cohort.samples["status"] == 0
+    return (unaffected & cohort.roles["reason"].isin(KIN_OF_THE_UNUSED)).to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +54,11 @@ class Subjects(Analysed):
         given, positions = None if grm is None else Kinship.load(grm), np.arange(len(samples))
         places = positions if given is None else given.positions(samples)
         everyone = cls(cohort, positions, values, False, columns, "autosomal", (), given, places)
-        subjects = everyone.take(np.isfinite(values)).without(gaps | {"kinship": places < 0})
+        gaps |= {
+            "kinship": places < 0,
+            "the affected relative who brought them in": kin_of_the_unused(cohort),
+        }
+        subjects = everyone.take(np.isfinite(values)).without(gaps)
         if obstacle := subjects.obstacle():
             raise InputError(obstacle)
         return replace(subjects, binary=bool(np.isin(subjects.outcome, (0, 1)).all()))

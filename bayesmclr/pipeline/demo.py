@@ -1,4 +1,4 @@
-"""A simulated study with known effects, from genotype files to report."""
+"""A simulated study with known effects and artefacts, from genotype files to report."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,41 +10,79 @@ import pandas as pd
 from bayesmclr.io import write_bed
 from bayesmclr.pipeline.folder import STATE, StudyFolder
 from bayesmclr.pipeline.runner import run
+from bayesmclr.pipeline.study import Study
 from bayesmclr.runtime.files import PathLike
-from bayesmclr.simulation import simulate
+from bayesmclr.simulation import Simulation, simulate
 
-RELATIVE_RISKS = (1.9, 1.7, 1.6, 0.6, 0.55)
+RELATIVE_RISKS = (1.9, 1.8, 1.7, 0.55, 0.5)
+TRIOS, CASES, CONTROLS, MISCALLS = 400, 200, 1600, 5
 
 
 def demo(out: PathLike, say: Callable[[str], object], **options: Any) -> pd.DataFrame:
     """Simulate and analyse a study in `out`. Returns each true effect beside what was found."""
-    say("Simulating 500 trios, 200 cases and 2,000 controls, drawn unevenly from three populations.")
-    seeded = {name: options[name] for name in ("seed", "threads") if name in options}
+    say(
+        f"Simulating a clinic's {TRIOS} trios and {CASES} cases, and {CONTROLS:,} public controls.\n"
+        f"They come unevenly from three populations, and {MISCALLS} SNPs are miscalled in the controls."
+    )
     simulation = simulate(
-        variants=20_000, effects=np.log(RELATIVE_RISKS).tolist(), frequencies=(0.2, 0.8), **seeded
+        trios=TRIOS,
+        cases=CASES,
+        controls=CONTROLS,
+        variants=20_000,
+        spacing=20_000,
+        effects=np.log(RELATIVE_RISKS).tolist(),
+        frequencies=(0.2, 0.8),
+        sources={
+            "clinic": {"trios": TRIOS, "cases": CASES},
+            "public": {"controls": CONTROLS, "miscalls": MISCALLS},
+        },
+        **{name: options[name] for name in ("seed", "threads") if name in options},
     )
-    prefix = Path(out).expanduser() / STATE / "simulated"
+    files = {Path(out).expanduser() / STATE / name: cohort for name, cohort in simulation.cohorts().items()}
     with StudyFolder(out).locked():
-        write_bed(simulation.cohort, prefix)
-    study = run(prefix, out=out, fresh=True, say=say, **options)
+        for prefix, cohort in files.items():
+            write_bed(cohort, prefix)
+    study = run(*files, out=out, fresh=True, say=say, **options)
 
-    truth = simulation.table.loc[simulation.table["beta"] != 0].set_index("variant_id")["beta"]
-    screen = study.scan.table.set_index("variant_id")
-    posterior = study.posterior.table.set_index("variant_id").reindex(truth.index)
-    found = pd.DataFrame(
-        {
-            "true relative risk": np.exp(truth),
-            "p": 10 ** -screen["neg_log_10_p_value"].reindex(truth.index),
-            "found": truth.index.isin(screen.index[screen["hit"]]),
-            "estimate": np.exp(posterior["beta_mean"]),
-            "from": np.exp(posterior["beta_lower"]),
-            "to": np.exp(posterior["beta_upper"]),
-        }
-    )
+    found = _effects(simulation, study)
+    formats = {"p": "{:.1e}".format}
     say(
         "\n"
-        + found.to_string(index_names=False, float_format="{:.2f}".format, formatters={"p": "{:.1e}".format})
+        + found.to_string(index_names=False, float_format="{:.2f}".format, formatters=formats, na_rep="-")
     )
-    false = screen["hit"].sum() - found["found"].sum()
-    say(f"\nFound {found['found'].sum()} of the {len(found)} simulated effects. False hits: {false}.")
+    say("\n" + _tally(simulation, study, found))
     return found
+
+
+def _effects(simulation: Simulation, study: Study) -> pd.DataFrame:
+    """Each causal variant's truth, screen and credible set, with the posterior of its locus's lead."""
+    truth = simulation.table.set_index("variant_id").query("beta != 0")
+    screen = study.scan.table.set_index("variant_id").reindex(truth.index)
+    mapped = study.finemap.table.set_index("variant_id")
+    sizes = mapped.groupby(["locus", "credible_set"])["pip"].transform("size")
+    effects = study.posterior.table.set_index("variant_id").reindex(truth.index)
+    return pd.DataFrame(
+        {
+            "true relative risk": np.exp(truth["beta"]),
+            "p": 10 ** -screen["neg_log_10_p_value"],
+            "found": screen["hit"].eq(True),
+            "support": screen["support"],
+            "estimate": np.exp(effects["beta_mean"]),
+            "from": np.exp(effects["beta_lower"]),
+            "to": np.exp(effects["beta_upper"]),
+            "credible set": sizes.reindex(truth.index).map("one of {:.0f}".format, "ignore").fillna("missed"),
+        }
+    )
+
+
+def _tally(simulation: Simulation, study: Study, found: pd.DataFrame) -> str:
+    truth, screen = simulation.table.set_index("variant_id"), study.scan.table.set_index("variant_id")
+    miscalled = screen.reindex(truth.index[truth["public_fault"] == "miscall"])
+    caught = (miscalled["suspect_source"] == "public") & ~miscalled["hit"].eq(True)
+    # LD does not cross the simulation's regions, so a hit outside those with an effect is false.
+    causal = truth["region"].isin(truth.loc[truth["beta"] != 0, "region"])
+    false = study.scan.loci["variant_id"].isin(truth.index[~causal])
+    return (
+        f"Found {found['found'].sum()} of the {len(found)} simulated effects. "
+        f"Caught {caught.sum()} of the {len(miscalled)} artefacts. False loci: {false.sum()}."
+    )

@@ -203,3 +203,15 @@ def test_too_many_people_are_refused_with_a_remedy_that_works(method, remedy):
     cohort = bm.simulate(trios=0, cases=1, controls=20_000, variants=2).cohort
     with pytest.raises(bm.InputError, match=f"limited to 20,000 people.*{remedy}"):
         bm.screen(cohort, method=method)
+
+
+@pytest.mark.parametrize("method", ["lmm", "mcp"])
+def test_the_parents_of_probands_who_are_left_out_do_not_become_controls(method):
+    everyone = bm.simulate(trios=40, cases=60, controls=60, variants=1200, fst=0.001, seed=1).cohort
+    role, names = everyone.roles["role"], everyone.samples["IID"]
+    without_probands, without_families = (
+        bm.screen(bm.subset(everyone, remove=names[role.isin(left_out)].tolist()), method=method)
+        for left_out in (["proband"], ["proband", "parent"])
+    )
+    assert np.allclose(without_probands.table["z"], without_families.table["z"], atol=1e-4, equal_nan=True)
+    assert any("80 people lacked the affected relative" in note for note in without_probands.notes)

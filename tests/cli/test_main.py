@@ -23,7 +23,8 @@ def command(*arguments):
 def test_the_demo_finds_its_effects_and_reaches_a_report(tmp_path, capsys):
     assert command("demo", "--out", tmp_path) == 0
     said = capsys.readouterr()
-    assert "Found 5 of the 5 simulated effects" in said.out
+    assert "Found 5 of the 5 simulated effects. Caught 5 of the 5 artefacts. False loci: 0." in said.out
+    assert "solver: networkx" in said.out and "credible sets: 5" in said.out
     assert not said.err
     assert "snp2001" in (tmp_path / "report.html").read_text()
     columns = "variant_id effect_allele beta_mean beta_sd beta_lower beta_upper r_hat ess_bulk"

@@ -182,4 +182,4 @@ def _notes(gene: Gene) -> Iterator[str]:
         who = counted(gene.inconsistent, "proband")
         yield f"HLA-{gene.name}: {who} did not fit their parents' alleles, and were left out of its tests."
     if gene.failed.any():
-        yield f"HLA-{gene.name}: an allele failed the batch check, so its joint tests use trios alone."
+        yield f"HLA-{gene.name}: a source has a gross error at an allele, so its joint tests use trios alone."
