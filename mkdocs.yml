@@ -42,6 +42,7 @@ nav:
   - index.md
   - coming-from.md
   - Prepare:
+      - borrowing.md
       - power.md
       - inputs.md
       - pedigrees.md

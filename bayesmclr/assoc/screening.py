@@ -82,7 +82,7 @@ def screen(
     p_values
         ``normal`` takes p straight from z, which is far too small for rare variants in lopsided strata.
     batch_check
-        Where untransmitted alleles and matched controls disagree, report no less than the trios' p-value.
+        Allow for each source's errors, as people of like status and a hit's neighbours in LD show them.
     reconstruct_parents
         Also use sibships that lack a parent and whose case has no controls (Knapp 1999).
     parent_of_origin

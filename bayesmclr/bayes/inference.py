@@ -88,7 +88,7 @@ def posterior(
         What to adjust for, as in `screen`. With `scan`, leave these and the next four out: they are
         inherited, and a conflict is refused.
     genotype_model, pseudo_controls, batch_check, reconstruct_parents
-        As in `screen`. With ``batch_check=False``, the controls are trusted whatever the trios say.
+        As in `screen`. With ``batch_check=False``, every source is taken at its word.
     inflation
         A factor on every variance, for confounding. By default, the part of the screen's lambda that neither
         chance nor the transmissions explain.

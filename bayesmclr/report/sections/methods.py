@@ -137,6 +137,9 @@ class _Writer:
         if self.study.options("eigenmap").get("onto"):
             how += " of a saved base sample"
         outcome = f"gave {axes}" if ancestry.dims else "showed no structure"
+        if ancestry.insets:
+            broad = counted(len(ancestry.insets), "broad ancestry", "broad ancestries")
+            outcome += f", with {broad} mapped again"
         return [f"Ancestry was mapped from {len(ancestry.tag_snps):,} tag SNPs by {how}, which {outcome}."]
 
     def matching(self) -> list[str]:
