@@ -101,7 +101,7 @@ def finemap(
     joint_effects
         Sample the effects of the sets' leads in PyMC.
     batch_check, reconstruct_parents
-        Inherited likewise. A variant that fails the batch check keeps only its calls in trios.
+        Inherited likewise. Where a source has a gross error, a variant keeps only its calls in trios.
     alignment
         IPD-IMGT/HLA protein alignments (``*_prot.txt``), or their folder, from which residues are derived.
     hla_fields, hla_analyses

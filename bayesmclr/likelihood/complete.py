@@ -113,7 +113,7 @@ class Markers:
     def of(cls, comparison: ComparedRows, tested: Bools, failed: Bools, seed: int = 0) -> "Markers":
         """Read the variants that are `tested`, or that only one side of the comparison has.
 
-        One that `failed` the batch check keeps only trios' calls.
+        One that `failed` in a source keeps only trios' calls.
         """
         design, coding = comparison.design, comparison.contrasts.pooled[0].coding
         blocks, informative = [], tested.copy()

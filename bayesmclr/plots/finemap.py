@@ -21,7 +21,7 @@ def _along_locus(table: pd.DataFrame, genes: pd.DataFrame | None, ax: Axes) -> p
     if (place <= 0).any() or place.nunique() == 1:
         ax.set_xlabel("Variant")
         return pd.Series(np.arange(1, len(table) + 1), table.index)
-    unit, scale = ("Mb", 1e6) if place.max() > 1e6 else ("bp", 1)
+    unit, scale = ("Mb", 1e6) if place.max() > 1e5 else ("bp", 1)
     ax.set_xlabel(f"Position on chromosome {chromosome} ({unit})", parse_math=False)
     ax.ticklabel_format(axis="x", useOffset=False)
     if genes is not None and chromosome == "6":

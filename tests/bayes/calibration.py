@@ -78,9 +78,8 @@ def hierarchical(rng):
     size = rng.choice(prior["artefact_scales"], variants, p=prior["artefact_weights"]) * (
         rng.random(variants) < rate
     )
-    correlation = prior["artefact_correlation"]
-    shifts = size * rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], variants).T
-    cohort, strata = study(rng, beta, trios=150, cases=100, shifts=shifts)
+    shift = size * rng.standard_normal(variants)
+    cohort, strata = study(rng, beta, trios=150, cases=100, shifts=(shift, shift))
     scan = bm.screen(cohort, strata)
     best = scan.table["z"].abs().nlargest(10).index
     fit = fitted(rng, cohort, strata, "hierarchical", scan=scan, variants=scan.table["variant_id"][best])

@@ -32,7 +32,8 @@ def test_search_equals_enumeration_with_quadrature(linked, effects):
     cohort, strata, x = linked(8, effects, sets=150, seed=3)
     weights = np.array([1, 1, 0.2, 3, 1, 1, 2, 1])
     given = dict(zip(cohort.variants["variant_id"], weights, strict=True))
-    found = mapped(cohort, strata, max_signals=3, effect_scale=0.6, prior_weights=given)
+    # The enumeration takes every call at its word.
+    found = mapped(cohort, strata, max_signals=3, effect_scale=0.6, prior_weights=given, batch_check=False)
     pip, sizes = enumerate_configurations(x, sizes_prior(3), [0.6], [1], weights)
     print("largest difference", np.abs(found.table["pip"] - pip).max())
     assert np.abs(found.table["pip"] - pip).max() < 0.015

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesmclr as bm
@@ -159,3 +160,15 @@ def test_a_variant_that_the_controls_lack_gets_the_trios_test(chromosome):
     columns = ["z", "beta", "standard_error", "neg_log_10_p_value"]
     alone = bm.screen(cohort, bm.Strata.from_trios(cohort)).table[columns][:10]
     np.testing.assert_allclose(bm.screen(cohort, strata).table[columns][:10], alone, rtol=1e-5)
+
+
+def test_the_other_alleles_of_a_site_are_no_neighbours():
+    """Two rare risk alleles make the common ones look protective, and no other common allele echoes that."""
+    rng, shares = np.random.default_rng(8), np.array([0.3, 0.3, 0.3] + [0.005] * 20)
+    risky = shares * np.where(shares < 0.1, 6, 1)
+    pairs = np.vstack([rng.choice(23, (1500, 2), p=each / each.sum()) for each in (risky, shares)])
+    people = pd.DataFrame({"IID": np.arange(3000), "status": np.repeat([1, 0], 1500)})
+    site = pd.DataFrame({"variant_id": [f"allele{k}" for k in range(23)], "base_pair_location": 500})
+    cohort = bm.Cohort.from_arrays((pairs == np.arange(23)[:, None, None]).sum(axis=2), people, site)
+    table = bm.screen(cohort, bm.Strata.from_table(people.assign(stratum=1), cohort)).table
+    assert table["hit"][:3].all() and (table["support"][:3] == "unchecked").all()

@@ -54,6 +54,20 @@ def test_structure_through_the_whole_chain(structure):
     assert 0.97 < (table["z"][~real.to_numpy()] ** 2).mean() < 1.03
 
 
+@pytest.mark.parametrize("structure", ["islands", "admixture", "cline"])
+def test_structure_in_linkage_disequilibrium(structure):
+    study = bm.simulate(
+        structure=structure, variants=80_000, spacing=30_000, effects=[np.log(1.5)] * 150, seed=2
+    )
+    cohort = bm.quality_control(study.cohort)
+    table = bm.screen(cohort, bm.match(cohort, bm.eigenmap(cohort))).table.set_index(cohort.variants.index)
+    truth = study.table.loc[table.index]
+    real = truth["beta"] != 0
+    # LD stops at a region's edge. Every fifth of the other regions' variants is all but independent.
+    null = ~truth["region"].isin(truth.loc[real, "region"]) & (truth.index % 5 == 0)
+    judge(f"Structure: {structure}, in LD", table[real | null], real[real | null], least_power=0.1)
+
+
 def affected_from(rng, draw, risk, count):
     """Draw families' four alleles until `count` have an affected child, at each variant."""
     alleles = draw(count)

@@ -21,16 +21,17 @@ class Rows:
     comparison: ComparedRows
 
     def __call__(self, counts: Floats) -> tuple[Floats, Bools]:
-        """Counts of shape (markers, people) as (rows, markers), and which markers fail the batch check."""
+        """Counts of shape (markers, people) as (rows, markers), and where a source is distrusted."""
         people, markers = self.comparison.design.cohort, np.arange(len(counts))
-        contrasts = self.comparison.contrasts.at(
-            with_values(
-                people, pd.DataFrame({"chromosome": "6", "base_pair_location": markers}), counts.clip(0, 2)
-            )
-        )
+        one_site = pd.DataFrame({"chromosome": "6", "base_pair_location": np.ones_like(markers)})
+        contrasts = self.comparison.contrasts.at(with_values(people, one_site, counts.clip(0, 2)))
         values = as_floats(contrasts.design.tile(markers).values[self.comparison.rows]).astype(float)
-        # An allele that is too rare for a column of its own must not cost its gene the controls.
-        distrusted = contrasts.score(markers)[0].trust.distrusted
+        scored = contrasts.score(markers)[0]
+        distrusted = scored.trust.distrusted
+        # One allele costs its whole gene the controls. So its error must be beyond doubt, and it must be
+        # common enough for a column of its own.
+        if scored.judge and distrusted.any():
+            distrusted = distrusted & scored.judge.gross.any(axis=0)
         return values, distrusted & (np.nansum(values, axis=0) >= FEWEST_COPIES)
 
     def trusted(self, values: Floats, failed: Bools) -> Floats:
@@ -47,7 +48,7 @@ class Gene:
     alleles
         Shape (alleles, people), with the alleles' names as index. NaN throughout for someone untyped.
     values, failed
-        The same as (rows, alleles), and the batch check's verdict on each allele.
+        The same as (rows, alleles), and whether a source is distrusted at each allele.
     positions
         For each amino-acid position: its residues' names, values and verdicts.
     excess, inconsistent

@@ -77,6 +77,7 @@ class _Window:
     counts: Floats
     called: Bools
     doubt: Floats
+    site: Ints
     groups: Floats
     residuals: Floats
 
@@ -105,19 +106,19 @@ class _Window:
         )
         predictor = test.adjustment.predictor[terms.rows] if test.adjustment else np.zeros(len(terms.rows))
         residuals = (terms.is_case - chances(terms, predictor)[0]).astype(np.float32)
-        return cls(
-            layout, tested, counts, called, doubt, basis[:, sizes > 1e-3].astype(np.float32), residuals
-        )
+        site = design.cohort.variants["base_pair_location"].to_numpy()[variants]
+        groups = basis[:, sizes > 1e-3].astype(np.float32)
+        return cls(layout, tested, counts, called, doubt, site, groups, residuals)
 
     def echoes(self, wanted: Ints) -> Floats:
         """The fields of `Echo` at the `wanted` variants of the window."""
         may_vouch = self.doubt <= MOST_DOUBT
-        if self.doubt.any():
-            # The best-known hits are judged first, so that a miscalled SNP cannot vouch for what it misled.
-            hits = np.flatnonzero(may_vouch & (np.abs(self._z(self.tested)) > HIT_Z))
-            for hit in hits[np.argsort(self.doubt[hits], kind="stable")]:
-                shortfall = np.nan_to_num(self._shortfall(hit, may_vouch)[0])
-                may_vouch[hit] = self._z(shortfall) * np.sign(self._z(self.tested[hit])) < SILENT_Z
+        # The best-known hits are judged first, so that a miscalled SNP cannot vouch for what it misled.
+        z = self._z(self.tested)
+        hits = np.flatnonzero(may_vouch & (np.abs(z) > HIT_Z))
+        for hit in hits[np.argsort(self.doubt[hits], kind="stable")]:
+            shortfall = np.nan_to_num(self._shortfall(hit, may_vouch)[0])
+            may_vouch[hit] = self._z(shortfall) * np.sign(z[hit]) < SILENT_Z
 
         terms, adjustment, found = self.layout.terms, self.layout.test.adjustment, []
         for some in split(wanted, 64):
@@ -142,7 +143,7 @@ class _Window:
         strength = np.abs(self.counts[near] @ apart) / self._norms[near]
         linked = strength > LINKED_Z * np.sqrt(apart @ apart / self._freedom)
         usable = linked & may_vouch[near] & (self.doubt[near] <= self.doubt[hit])
-        usable[hit - near.start] = False
+        usable &= self.site[near] != self.site[hit]  # The other alleles of its own site share its errors.
         # A neighbour that a source lacks could not echo an offset there, and nor could it echo an effect.
         usable &= (self._call_rates[near] > 0.8 * self._call_rates[hit] - 0.05).all(axis=1)
         best = np.argsort(-strength * usable, kind="stable")[:PREDICTORS]

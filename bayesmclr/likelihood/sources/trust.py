@@ -210,6 +210,12 @@ class Judge:
         total = np.clip(np.nan_to_num((mean / z) ** 2), spreads.min(axis=0), spreads.max(axis=0))
         return score - z * np.sqrt(total), total / variance
 
+    @property
+    def gross(self) -> Floats:
+        """Each source's |z| where the checks alone show an offset beyond doubt, and zero elsewhere."""
+        z = np.abs(_evidence(self.by_checks)[0])
+        return z * (z > GROSS_Z)
+
     def _suspects(self) -> Ints:
         seen, expected = _evidence(self.by_all)
         at_a_hit = np.zeros(seen.shape[1], bool)
@@ -217,17 +223,15 @@ class Judge:
         # The evidence must also be nearer to an artefact than to none, which forgives a model that is a
         # little off.
         explains = at_a_hit & (seen > np.maximum(EXPLAINING_Z, expected / 2))
-        gross = np.abs(_evidence(self.by_checks)[0])
-        strength = np.maximum(seen * explains, gross * (gross > GROSS_Z))
+        strength = np.maximum(seen * explains, self.gross)
         # A part of a file must fit clearly better than a whole one. Rounding makes a tie fall to the first.
         strength = (strength * [[1 if source.must_be_cleared else 0.9] for source in self.sources]).round(3)
         return np.where(strength.max(axis=0) > 0, strength.argmax(axis=0), -1)
 
     def _cleared(self, given: Conditional) -> Bools:
         seen, expected = _evidence(given)
-        impossible = np.abs(given.score) > 2 * np.abs(
-            given.leverage
-        )  # It would take over two alleles a person.
+        # No offset can be over two alleles a person.
+        impossible = np.abs(given.score) > 2 * np.abs(given.leverage)
         ruled_out = impossible | (expected - seen > CLEARING_Z)
         return ruled_out[[source.must_be_cleared for source in self.sources]].all(axis=0)
 
