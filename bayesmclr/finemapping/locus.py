@@ -205,7 +205,8 @@ def _notes(table: pd.DataFrame, found: Configurations, sets: pd.DataFrame, job: 
         )
     if failed := int((table["flag"] == "batch").sum()):
         notes.append(
-            f"{counted(failed, 'variant')} had a source with a gross error, so only trios' calls count there."
+            f"{counted(failed, 'variant')} had a source with a gross error, so cases' and controls' calls "
+            "were not used there."
         )
     if found.doubted:
         notes.append(

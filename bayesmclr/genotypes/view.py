@@ -128,6 +128,13 @@ class Genotypes:
         return any(store.dosages is not None for panel in self.panels for store in panel.stores)
 
     @property
+    def dosage_people(self) -> Bools:
+        """Whose genotypes are stored as dosages."""
+        widths = [4 * byte_width(panel.stores[0].people) for panel in self.panels]
+        held = [any(store.dosages is not None for store in panel.stores) for panel in self.panels]
+        return np.repeat(held, widths)[self.slots]
+
+    @property
     def has_phase(self) -> bool:
         """Whether any source holds phase."""
         return any(store.phase is not None for panel in self.panels for store in panel.stores)

@@ -111,7 +111,28 @@ class Analysis:
         other._built.update(
             {key: replace(built, settings=other.settings) for key, built in self._built.items()}
         )
+        other._require_sound_conditioning()
         return other
+
+    def _require_sound_conditioning(self) -> None:
+        """Adjusting for a variant passes its errors on to its neighbours, where they echo each other."""
+        if not self.settings.condition:
+            return
+        plain = replace(self, settings=replace(self.settings, condition=()))
+        plain = replace(plain, conditioning=at_variants(self.cohort, np.arange(0)))
+        names = self.cohort.variants["variant_id"]
+        for inheritance, found in by_inheritance(
+            self.cohort, np.flatnonzero(names.isin(self.settings.condition))
+        ):
+            contrasts = plain.contrasts(inheritance)
+            for variant, suspect in zip(found, contrasts.score(found)[0].trust.suspect, strict=True):
+                if suspect >= 0:
+                    raise InputError(
+                        f"{names.iloc[variant]} shows an artefact in "
+                        f"{contrasts.layouts[0].sources[suspect].name}. Conditioning on it would make false "
+                        "hits of its neighbours. Condition on a variant in LD with it, or leave out that "
+                        "source's people."
+                    )
 
     def at(self, cohort: Cohort) -> "Analysis":
         """The same question of other variants of the same people. Covariates are not fitted again."""

@@ -172,3 +172,47 @@ def test_the_other_alleles_of_a_site_are_no_neighbours():
     cohort = bm.Cohort.from_arrays((pairs == np.arange(23)[:, None, None]).sum(axis=2), people, site)
     table = bm.screen(cohort, bm.Strata.from_table(people.assign(stratum=1), cohort)).table
     assert table["hit"][:3].all() and (table["support"][:3] == "unchecked").all()
+
+
+def in_batches(cohort, batches):
+    """Each source's people dealt into batches."""
+    number = (np.arange(len(cohort.samples)) % batches).astype(str)
+    source = cohort.samples["source"] + np.where(cohort.samples["IID"].str.startswith("trio"), "", number)
+    return replace(cohort, samples=cohort.samples.assign(source=source, source_declared=True))
+
+
+@pytest.mark.parametrize("design", ["no trios", "50 trios", "cases typed apart"])
+def test_batches_that_share_a_fault_do_not_clear_each_other(design):
+    study, faulty, _ = miscalled_study(design, seed=3, variants=3000, effects=5)
+    table = bm.screen(in_batches(study.cohort, 2), by_population(study)).table
+    assert genome_wide(table)[faulty].mean() <= 0.05
+    assert (table["suspect_source"][faulty] == "faulty0 + faulty1").mean() >= 0.8
+
+
+def test_batches_of_one_imputation_are_corrected_together():
+    sources = {"public": {"controls": 1600, "imputed": 0.8, "panel": 100}}
+    people, genome = {"trios": 0, "cases": 1000, "controls": 1600}, {"variants": 6000, "spacing": 10_000}
+    study = bm.simulate(**people, **genome, frequencies=(0.05, 0.95), sources=sources, seed=1)
+    table = bm.screen(in_batches(study.cohort, 3), by_population(study)).table
+    assert np.mean(table["uncorrected_z"] ** 2) > 2
+    assert np.mean(table["z"] ** 2) == pytest.approx(1, abs=3 * np.sqrt(2 / 2000))
+    never_imputed = study.cohort.genotypes.dosages(np.arange(6000))[:, 1000:].max(axis=1) == 0
+    assert never_imputed.any() and not table["hit"][never_imputed].any()
+
+
+def test_a_small_second_file_checks_nothing():
+    sources = {"public": {"controls": 2000, "miscalls": 40}}
+    study = bm.simulate(trios=0, cases=1000, controls=2000, variants=1500, sources=sources, seed=4)
+    faulty = study.table["public_fault"] == "miscall"
+    source = np.where(np.arange(len(study.cohort.samples)) % 100, "merged", "extra")
+    cohort = replace(study.cohort, samples=study.cohort.samples.assign(source=source))
+    table = bm.screen(cohort, by_population(study)).table[faulty]
+    assert (table["support"][table["hit"]] != "checked").all() and table["hit"].any()
+
+
+def test_conditioning_on_an_artefact_is_refused():
+    study, faulty, _ = miscalled_study("no trios", seed=2, variants=1500, effects=2)
+    names, strata = study.table["variant_id"], by_population(study)
+    with pytest.raises(bm.InputError, match="shows an artefact in faulty"):
+        bm.screen(study.cohort, strata, condition=names[faulty].iloc[0])
+    assert bm.screen(study.cohort, strata, condition=names[~faulty].iloc[0]).table["z"].count() > 1400

@@ -46,11 +46,9 @@ def with_and_without_artefact(
     with np.errstate(invalid="ignore", divide="ignore"):
         bias, temper = judge.correction()
     bias, temper, evidence = np.nan_to_num(bias), np.nan_to_num(temper, nan=1.0), judge.by_all
-    blamed = found.trust.suspect == np.arange(len(judge.sources))[:, None]
-    candidates = blamed | [[source.must_be_cleared] for source in judge.sources]
     weights = np.array(prior["artefact_weights"]) / np.sum(prior["artefact_weights"])
     shifted = []
-    for source in np.flatnonzero(candidates.any(axis=1)):
+    for source in range(len(judge.sources)):
         pull, precision, leverage = (
             evidence.pull[source],
             evidence.precision[source],
@@ -60,12 +58,12 @@ def with_and_without_artefact(
             before = (scale * judge.found.spread) ** 2
             after = before / (1 + before * precision)
             curves = given(bias + leverage * pull * after, temper + leverage**2 * after / variance)
-            share = np.maximum(weight * candidates[source] / candidates.sum(axis=0), 1e-300)
+            share = max(weight / len(judge.sources), 1e-300)
             curves[:, 0] += (np.log(share) + (pull**2 * after - np.log1p(before * precision)) / 2)[:, None]
             shifted.append(curves)
 
     plain = given(bias, temper)
-    checked = (candidates & (evidence.precision > NO_CHECK)).any(axis=0)
+    checked = (evidence.precision > NO_CHECK).any(axis=0)
     curves = np.stack([plain, np.where(checked[:, None, None], _mixture(np.array(shifted)), plain)], axis=1)
     if (alone := found.trust.from_family).any():
         family = contrasts.family[0]

@@ -23,8 +23,11 @@ FEWEST_VARIANTS = 1000
 MOST_LEARNED = 4
 WORTH_FITTING, WORTH_KEEPING = 3.0, 2.3
 """How many standard errors a sign of offsets needs; and then the gain in likelihood from modelling them."""
+EXPECTED = 1.0
+"""Both, for an imputed source, where offsets are the rule."""
+HARMLESS = 0.002
 STRETCHES = 40
-"""Those errors come from the differences between this many stretches of the genome, which allows for LD."""
+"""Standard errors come from comparing this many stretches of the genome, which allows for LD."""
 GROSS = 0.7
 """The standard deviation of a gross offset, in log odds. It only keeps gross offsets out of the fit."""
 
@@ -83,7 +86,7 @@ def mean_variances(errors: Sequence[SourceError], names: list[str], found: Measu
 
 def shows_offsets(names: list[str], found: Measurements) -> bool:
     """Whether there is enough of a hint of small offsets to read more variants for them."""
-    return any(max(each.signs()) > WORTH_FITTING - 1 for each in _estimates((), names, found))
+    return any(each.is_suspect(margin=1) for each in _estimates((), names, found))
 
 
 def learn(names: list[str], found: Measurements) -> tuple[SourceError, ...]:
@@ -92,12 +95,12 @@ def learn(names: list[str], found: Measurements) -> tuple[SourceError, ...]:
     tried: set[str] = set()
     while len(errors) < MOST_LEARNED:
         left = [each for each in _estimates(errors, names, found) if each.source not in tried]
-        if not (suspects := [each for each in left if max(each.signs()) > WORTH_FITTING]):
+        if not (suspects := [each for each in left if each.is_suspect()]):
             break
         # Rounding makes a tie between equivalent sources fall to the first.
         worst = max(suspects, key=lambda each: round(each.strength(), 3))
         tried.add(worst.source)
-        if error := worst.fit():
+        if (error := worst.fit()) and error.inflation > HARMLESS:
             errors.append(error)
     return tuple(errors)
 
@@ -169,6 +172,15 @@ class _Estimates:
         """The evidence for any offsets, and for offsets that follow quality, in standard errors."""
         return [_standard_errors_above_zero(products) for products in self._products()]
 
+    def is_suspect(self, margin: float = 0) -> bool:
+        """Whether the `signs` are within `margin` of being worth a fit."""
+        together, with_quality = self.signs()
+        return together + margin > WORTH_FITTING or (self._is_imputed and with_quality + margin > EXPECTED)
+
+    @property
+    def _is_imputed(self) -> bool:
+        return bool(np.ptp(self.doubt))
+
     def strength(self) -> float:
         """Both together, as if variants were unlinked, which ranks sources more steadily."""
         return sum(
@@ -178,12 +190,13 @@ class _Estimates:
     def fit(self) -> SourceError | None:
         """The simplest model that the data call for: no offsets, one variance, or two."""
         off = {"floor": _OFF} if self.signs()[0] < WORTH_FITTING else {}
-        if not np.ptp(self.doubt):
+        if not self._is_imputed:
             off["slope"] = _OFF
         best, (_, reached) = None, self._maximise({"floor": _OFF, "slope": _OFF, "light": 0.0})
         for held in (off | {"light": 0.0}, off):
             values, logs = self._maximise(held)
-            if _standard_errors_above_zero(logs - reached) > WORTH_KEEPING:
+            needed = EXPECTED if self._is_imputed and best is None else WORTH_KEEPING
+            if _standard_errors_above_zero(logs - reached) > needed:
                 best, reached = values, logs
         if best is None:
             return None

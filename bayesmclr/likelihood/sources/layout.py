@@ -34,14 +34,13 @@ class Source:
     ----------
     cells
         Which cells of the `Layout` they are.
-    must_be_cleared
-        A hit is ``checked`` only if an artefact here is ruled out. That is not asked of a part of a file in a
-        study of several files, though such a part can still contradict a hit.
+    is_guess
+        It is a part of a file, which may or may not have been typed apart from the rest.
     """
 
     name: str
     cells: Bools
-    must_be_cleared: bool
+    is_guess: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +105,7 @@ class Layout:
             {
                 "source": _with_the_smallest_pooled(samples["source"].iloc[person]),
                 "declared": np.broadcast_to(declared, len(samples))[person],
+                "file": np.where(declared, samples.get("file", ""), np.full(len(samples), ""))[person],
                 "kind": kind,
                 "ploidy": copies,
                 "siblings": np.where(design.is_unrelated[terms.rows], 0, _affected_siblings(design)[person]),
@@ -120,6 +120,13 @@ class Layout:
     def matters(self) -> bool:
         """Whether there is a source to check, or a sibship whose enrichment reaches the controls."""
         return bool(self.sources) or bool(self.cells["siblings"].any() and self.test.design.compares(CONTROL))
+
+    @cached_property
+    def holds_dosages(self) -> Bools:
+        """Which sources have nothing but dosages."""
+        design = self.test.design
+        typed = ~design.cohort.genotypes.dosage_people[design.person[self.terms.rows]]
+        return ~self.membership[:, self.cell[typed]].any(axis=1)
 
     @cached_property
     def width(self) -> int:
@@ -211,21 +218,36 @@ def _affected_siblings(design: Design) -> Ints:
 
 
 def _sources(cells: pd.DataFrame) -> list[Source]:
-    """The named sources, and the parts of any file that may hide several. Those of controls come first.
+    """The named sources, the parts of any file that may hide several, and those that may share an error.
 
-    Where two sources would explain a difference equally well, the earlier is the suspect.
+    Where two would explain a difference equally well, the earlier is the suspect. Controls come first.
     """
-    group, names = cells["kind"].map(GROUPS), cells["source"].unique()
-    sources = []
-    for name in names:
-        own = (cells["source"] == name).to_numpy()
-        if len(names) > 1:
-            sources.append(Source(name, own, True))
-        hidden = own & ~cells["declared"].to_numpy()
-        if hidden.any() and group[own].nunique() > 1:
-            for part in group[hidden].unique():
-                sources.append(
-                    Source(f"{name} ({part})", hidden & (group == part).to_numpy(), len(names) == 1)
-                )
-    rank = group.map({"controls": 0, "cases": 1, "trios": 2}).to_numpy()
-    return sorted(sources, key=lambda source: (rank[source.cells].max(), not source.must_be_cleared))
+    group, names = cells["kind"].map(GROUPS).to_numpy(), cells["source"].to_numpy()
+    named = [Source(name, names == name) for name in pd.unique(names)]
+    parts = []
+    for source in named:
+        hidden = source.cells & ~cells["declared"].to_numpy()
+        if len({*group[source.cells]}) > 1:
+            for part in pd.unique(group[hidden]):
+                parts.append(Source(f"{source.name} ({part})", hidden & (group == part), is_guess=True))
+
+    # Batches from one array or one imputation share their errors, and would otherwise clear each other.
+    shared = [Source(file, (cells["file"] == file).to_numpy()) for file in cells["file"].unique() if file]
+    for kind in ("controls", "cases"):
+        for among in (named, named + parts):
+            if alike := [source for source in among if (group[source.cells] == kind).all()]:
+                shared.append(_together(alike, kind))
+
+    distinct: dict[bytes, Source] = {}
+    for source in (*named, *parts, *shared):
+        if not source.cells.all():
+            distinct.setdefault(source.cells.tobytes(), source)
+    rank = pd.Index(["controls", "cases", "trios"]).get_indexer(group)
+    return sorted(distinct.values(), key=lambda source: (rank[source.cells].max(), source.is_guess))
+
+
+def _together(sources: list[Source], kind: str) -> Source:
+    names = [source.name for source in sources]
+    name = " + ".join(names) if len(names) <= 3 else f"a group of {len(names)} sources of {kind}"
+    cells = np.any([source.cells for source in sources], axis=0)
+    return Source(name, cells, any(source.is_guess for source in sources))

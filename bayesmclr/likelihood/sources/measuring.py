@@ -13,6 +13,7 @@ from bayesmclr.likelihood.score import Scores
 from bayesmclr.likelihood.sources.layout import Layout
 
 _kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+FEWEST_TO_SEE = 100
 PRIOR_PEOPLE = 50
 """A cell's variance is drawn towards everyone's as if by this many more people."""
 
@@ -165,7 +166,10 @@ def doubt_of(layout: Layout, sums: Floats) -> Floats:
     if len(sums) < 4:
         return np.zeros((len(layout.sources), sums.shape[2]))
     people = layout.membership & (layout.cells["kind"] != COMPLEMENT).to_numpy()
-    return 1 - imputation_quality(*(people @ sums[-4:]))
+    calls, total, squares, doubt = people @ sums[-4:]
+    # An allele that the reference panel lacks is imputed in nobody, which is the worst quality of all.
+    unseen = layout.holds_dosages[:, None] & (calls >= FEWEST_TO_SEE) & ((total == 0) | (total == 2 * calls))
+    return np.where(unseen, 1, 1 - imputation_quality(calls, total, squares, doubt))
 
 
 def _relative_variances(layout: Layout, sums: Floats) -> Floats:

@@ -225,7 +225,7 @@ class Judge:
         explains = at_a_hit & (seen > np.maximum(EXPLAINING_Z, expected / 2))
         strength = np.maximum(seen * explains, self.gross)
         # A part of a file must fit clearly better than a whole one. Rounding makes a tie fall to the first.
-        strength = (strength * [[1 if source.must_be_cleared else 0.9] for source in self.sources]).round(3)
+        strength = (strength * [[0.9 if source.is_guess else 1] for source in self.sources]).round(3)
         return np.where(strength.max(axis=0) > 0, strength.argmax(axis=0), -1)
 
     def _cleared(self, given: Conditional) -> Bools:
@@ -233,7 +233,7 @@ class Judge:
         # No offset can be over two alleles a person.
         impossible = np.abs(given.score) > 2 * np.abs(given.leverage)
         ruled_out = impossible | (expected - seen > CLEARING_Z)
-        return ruled_out[[source.must_be_cleared for source in self.sources]].all(axis=0)
+        return ruled_out.all(axis=0)
 
 
 def tilted(curves: Floats, tilt: Floats, temper: Floats) -> Floats:
