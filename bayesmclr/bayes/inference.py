@@ -21,6 +21,7 @@ from bayesmclr.cohort import Cohort
 from bayesmclr.errors import InputError
 from bayesmclr.likelihood.analysis import OPTIONS, Analysis, Names
 from bayesmclr.likelihood.settings import CODINGS, AnalysisSettings, GenotypeModel, PseudoControls
+from bayesmclr.results import counted
 from bayesmclr.runtime.cluster import Scheduler, on_cluster
 from bayesmclr.runtime.files import PathLike
 from bayesmclr.runtime.parallel import thread_count
@@ -287,6 +288,11 @@ def fit(problem: Problem) -> Posterior:
         screened = problem.scan.table.iloc[problem.variants]
         table["screen_beta"] = screened["beta"].to_numpy()
         table["flag"] = screened["flag"].fillna("").to_numpy() if "flag" in screened else ""
+        if untested := int(screened["z"].isna().sum()):
+            problem.note(
+                f"The screen could compare nobody at {counted(untested, 'variant')}, so only the prior "
+                "speaks there."
+            )
     table.loc[~table["sound"], [column for column in table if column.endswith(("_lower", "_upper"))]] = np.nan
     grouping = {"heterogeneity_by": problem.heterogeneity_by, "ancestry": problem.ancestry}
     return Posterior(typed(table), idata, name, (*problem.notes, *sampled.notes), settings, grouping)
