@@ -35,7 +35,14 @@ def run(folder, seed):
 
     yield Row("demo, warm caches", timed([*BAYESMCLR, "demo", "--out", out], repeats=2, before=afresh))
     simulated_bed(
-        folder / "raw", trios=1000, cases=1000, controls=6000, variants=100_000, missing_rate=0.002, seed=seed
+        folder / "raw",
+        trios=1000,
+        cases=1000,
+        controls=6000,
+        variants=100_000,
+        spacing=25_000,
+        missing_rate=0.002,
+        seed=seed,
     )
     ours = timed([*BAYESMCLR, "screen", folder / "raw", "--out", out], repeats=2, before=afresh)
     inflation = (pd.read_csv(out / "screen.tsv", sep="\t")["z"] ** 2).mean()

@@ -34,7 +34,7 @@ def run(folder, seed):
         return timed(["plink1.9", "--bfile", prefix, *options], repeats=2)
 
     large, medium, small = (folder / name for name in ("large", "medium", "small"))
-    simulation = simulated_bed(large, variants=500_000, effects=[0.3] * 20, seed=seed, **DESIGN)
+    simulation = simulated_bed(large, variants=500_000, spacing=5000, effects=[0.3] * 20, seed=seed, **DESIGN)
     people = simulation.cohort.samples[["FID", "IID"]]
     for prefix, count in ((medium, 100_000), (small, 10_000)):
         cohort = bm.read(large).exclude_variants(np.arange(500_000) % (500_000 // count) > 0, "")

@@ -144,17 +144,8 @@ def test_intervals_cover_despite_an_artefact(shift, cases, learned):
     assert covered(pooled, beta[:200]) < 0.5
 
 
-@pytest.mark.parametrize(
-    ("trios", "cases", "bounds"),
-    [
-        (1000, 0, (0.9, 1.1)),
-        (500, 200, (0.9, 1.1)),
-        # This misses the target of under 1.1, since 30 trios clear no hit of doubt. The ratio is 1.156, and
-        # its standard deviation over four seeds 0.06. The bounds are two of those.
-        (30, 1000, (1.04, 1.28)),
-    ],
-)
-def test_the_check_costs_little_without_an_artefact(trios, cases, bounds):
+@pytest.mark.parametrize(("trios", "cases"), [(1000, 0), (500, 200), (30, 1000)])
+def test_the_check_costs_little_without_an_artefact(trios, cases):
     rng = np.random.default_rng(5)
     beta = rng.normal(0, 0.3, 5000) * (rng.random(5000) < 0.02)
     cohort, strata = study(rng, beta, trios=trios, cases=cases, controls=4)
@@ -166,7 +157,7 @@ def test_the_check_costs_little_without_an_artefact(trios, cases, bounds):
         pooled["beta_upper"] - pooled["beta_lower"]
     ).mean()
     print(f"\n{trios} trios, {cases} cases, {len(checked)} hits: intervals are {wider:.3f} times pooling's")
-    assert bounds[0] < wider < bounds[1]
+    assert 0.9 < wider < 1.1
 
 
 def test_affected_siblings_at_linked_variants():
