@@ -12,7 +12,7 @@ from bayesmclr.ancestry import Eigenmap
 from bayesmclr.cli import main
 from bayesmclr.io import write_bed
 
-RELEASED = [1]
+RELEASED = [1, 2]
 
 
 @pytest.mark.parametrize("version", RELEASED)
