@@ -89,22 +89,23 @@ class Mender:
     def _signs(self, tile: Array) -> "_Signs":
         """Whether gaps or Mendel errors could bias the score."""
         flaws = np.array([_sum_flaws(tile, rows) for rows in self.groups])
-        if not flaws.any():
+        gaps, predicted = flaws[:, :3], flaws[:, 3:6]
+        errors, twice_excess = flaws[:, 6:].sum(axis=0)
+        count = gaps.sum(axis=(0, 1))
+        if count.max() < FEWEST_GAPS and np.abs(twice_excess).max() / 2 < MANY_COPIES:
             none = np.zeros(tile.shape[1], bool)
             return _Signs(none, none, none, flaws)
         each, trios = np.ones(len(tile), np.int64), sum(map(len, self.groups))
         means = np.nan_to_num(
             [[allele_frequency(tile, rows + j, each) for j in range(3)] for rows in self.groups]
         )
-        gaps, predicted = flaws[:, :3], flaws[:, 3:6]
-        errors, twice_excess = flaws[:, 6:].sum(axis=0)
         frequency = means[:, 2].mean(axis=0) / 2
         variance = 2 * frequency * (1 - frequency)
 
         # The relatives of a person with no call carry the rarer allele too often.
         surplus = np.sign(0.5 - frequency) * (predicted - gaps * (_PREDICTS @ means)).sum(axis=(0, 1))
         by_chance = variance * (_VARIANCE @ gaps).sum(axis=0) + 4  # The 4 is for a rare allele's skew.
-        z, count = surplus / np.sqrt(self.siblings * by_chance), gaps.sum(axis=(0, 1))
+        z = surplus / np.sqrt(self.siblings * by_chance)
         suggestive = ((errors > 0) & (z > TELLING_WITH_ERRORS)) | (count >= GAPPED_SHARE * trios)
 
         score_deviation = np.sqrt(trios * variance / 2)

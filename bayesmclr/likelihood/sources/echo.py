@@ -21,8 +21,8 @@ from bayesmclr.likelihood.sources.layout import Layout
 from bayesmclr.likelihood.sources.measuring import dosage_sums, doubt_of
 from bayesmclr.runtime.parallel import split
 
-HIT_Z = 4.0
-"""Only a variant beyond this |z| is worth the cost."""
+HIT_Z = 4.3
+"""Only a variant beyond this |z|, just short of p = 1e-5, is worth the cost."""
 REACH, PREDICTORS = 100, 16
 """The neighbours are the most correlated of this many variants on each side."""
 LINKED_Z = 4.0

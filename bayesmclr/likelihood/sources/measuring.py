@@ -148,8 +148,10 @@ def cell_sums(layout: Layout, tile: Tile) -> Floats:
     dosages, those of `dosage_sums` follow.
     """
     terms, tested, copies = layout.terms, layout.test.arrays(tile)[0], tile.values
+    narrow = tested.dtype == np.int8 and terms.largest < 8192 and len(terms.rows) < 2**15
+    summed = np.dtype(np.int16 if narrow else np.float32)
     sums = _centred_sums(
-        np.ascontiguousarray(tested), terms.rows, terms.starts, layout.cell, len(layout.cells)
+        np.ascontiguousarray(tested), terms.rows, terms.starts, layout.cell, len(layout.cells), summed
     )
     if not layout.test.design.cohort.genotypes.has_dosages:
         return sums
@@ -192,29 +194,34 @@ def _alike(present: Bools) -> list[Ints]:
 
 
 @_kernel
-def _centred_sums(values: Array, rows: Ints, starts: Ints, cell: Ints, cells: int) -> Floats:
-    lanes, zero, one, floor = values.shape[1], np.float32(0), np.float32(1), np.float32(ABSENT_BELOW)
-    sums = np.zeros((3, cells, lanes), np.float32)
-    mean, size = np.empty(lanes, np.float32), np.empty(lanes, np.float32)
+def _centred_sums(
+    values: Array, rows: Ints, starts: Ints, cell: Ints, cells: int, summed: np.dtype
+) -> Floats:
+    """Totals have the type `summed`. A narrow one fits more lanes in a vector."""
+    number, lanes = summed.type, values.shape[1]
+    zero, floor = number(0), number(ABSENT_BELOW)
+    sums, calls = np.zeros((3, cells, lanes), np.float32), np.zeros((cells, lanes), number)
+    total, size, mean = np.zeros(lanes, number), np.zeros(lanes, number), np.empty(lanes, np.float32)
     for term in range(len(starts) - 1):
-        for lane in range(lanes):
-            mean[lane] = size[lane] = zero
         for entry in range(starts[term], starts[term + 1]):
-            row = rows[entry]
+            row, called = values[rows[entry]], calls[cell[entry]]
             for lane in range(lanes):
-                x = np.float32(values[row, lane])
-                mean[lane] += x if x > floor else zero
-                size[lane] += one if x > floor else zero
+                x = number(row[lane])
+                total[lane] += x if x > floor else zero
+                size[lane] += x > floor
+                called[lane] += x > floor
         for lane in range(lanes):
-            mean[lane] /= max(size[lane], one)
+            mean[lane] = np.float32(total[lane]) / max(np.float32(size[lane]), np.float32(1))
+        for lane in range(lanes):
+            total[lane] = size[lane] = zero
         for entry in range(starts[term], starts[term + 1]):
-            row, own = rows[entry], cell[entry]
+            row, centred, squares = values[rows[entry]], sums[0, cell[entry]], sums[2, cell[entry]]
             for lane in range(lanes):
-                x = np.float32(values[row, lane])
-                difference = x - mean[lane] if x > floor else zero
-                sums[0, own, lane] += difference
-                sums[1, own, lane] += one if x > floor else zero
-                sums[2, own, lane] += difference * difference
+                x = np.float32(row[lane])
+                difference = x - mean[lane] if x > np.float32(ABSENT_BELOW) else np.float32(0)
+                centred[lane] += difference
+                squares[lane] += difference * difference
+    sums[1] = calls
     return sums.astype(np.float64)
 
 
