@@ -1,4 +1,5 @@
 import _thread
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pymc as pm
@@ -18,7 +19,10 @@ def normal(variants):
     return model
 
 
-def test_ctrl_c_stops_the_fit_and_is_not_taken_for_its_end(monkeypatch):
+def test_ctrl_c_stops_the_fit_and_is_not_taken_for_its_end(monkeypatch, request):
+    # A shell starts a background job with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     calls, density = [], Compiled.density
 
     def interrupted(self, point):
