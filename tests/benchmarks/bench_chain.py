@@ -45,7 +45,7 @@ def run(folder, seed):
         seed=seed,
     )
     ours = timed([*BAYESMCLR, "screen", folder / "raw", "--out", out], repeats=2, before=afresh)
-    inflation = (pd.read_csv(out / "screen.tsv", sep="\t")["z"] ** 2).mean()
+    inflation = (pd.read_csv(out / "screen.tsv", sep="\t", usecols=["z"])["z"] ** 2).mean()
     theirs = plink_chain(folder / "raw", folder / "plink")
     yield Row(
         ".bed to screen.tsv, 10,000 x 100,000", ours, "PLINK 2's chain", theirs, f"lambda {inflation:.3f}"
