@@ -59,6 +59,7 @@ def run(folder, seed):
     geno, columns = folder / "geno", {}
     for label, (people, variants) in SIZES.items():
         design = {"trios": people // 10, "cases": people // 10, "controls": people * 6 // 10}
+        design |= {"spacing": 2_500_000_000 // variants}
         effects = [0.9 * (1000 / people) ** 0.5] * 3
         simulated_bed(geno, **design, variants=variants, effects=effects, missing_rate=0.002, seed=seed)
         if not columns:

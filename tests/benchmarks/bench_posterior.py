@@ -22,7 +22,7 @@ def run(folder, seed):
     for strata, hits, effect in ((1000, 10, 0.45), (5000, 100, 0.25)):
         prefix, trios = folder / f"strata{strata}", strata // 5
         design = {"trios": trios, "cases": strata - trios, "controls": 2 * strata, "variants": 10_000}
-        study = simulated_bed(prefix, **design, effects=[effect] * hits, fst=0, seed=seed)
+        study = simulated_bed(prefix, **design, effects=[effect] * hits, spacing=20_000, fst=0, seed=seed)
         people = study.cohort.samples[["FID", "IID"]][: 3 * strata]
         people.assign(stratum=np.arange(3 * strata) % strata).to_csv(folder / "strata.csv", index=False)
         causal = np.flatnonzero(study.table["beta"])
