@@ -118,12 +118,11 @@ class Analysis:
         """Adjusting for a variant passes its errors on to its neighbours, where they echo each other."""
         if not self.settings.condition:
             return
-        plain = replace(self, settings=replace(self.settings, condition=()))
-        plain = replace(plain, conditioning=at_variants(self.cohort, np.arange(0)))
+        nothing = at_variants(self.cohort, np.arange(0))
+        plain = replace(self, settings=replace(self.settings, condition=()), conditioning=nothing)
         names = self.cohort.variants["variant_id"]
-        for inheritance, found in by_inheritance(
-            self.cohort, np.flatnonzero(names.isin(self.settings.condition))
-        ):
+        conditioning = np.flatnonzero(names.isin(self.settings.condition))
+        for inheritance, found in by_inheritance(self.cohort, conditioning):
             contrasts = plain.contrasts(inheritance)
             for variant, suspect in zip(found, contrasts.score(found)[0].trust.suspect, strict=True):
                 if suspect >= 0:

@@ -105,7 +105,7 @@ class Layout:
             {
                 "source": _with_the_smallest_pooled(samples["source"].iloc[person]),
                 "declared": np.broadcast_to(declared, len(samples))[person],
-                "file": np.where(declared, samples.get("file", ""), np.full(len(samples), ""))[person],
+                "file": np.where(declared, design.cohort.files, "")[person],
                 "kind": kind,
                 "ploidy": copies,
                 "siblings": np.where(design.is_unrelated[terms.rows], 0, _affected_siblings(design)[person]),
